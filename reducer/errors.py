@@ -1,0 +1,47 @@
+"""Every failure that a user can act on. Each says where, what was found and what to try."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ReducerError(Exception):
+    """Bad data, an I/O failure or a request that cannot be met."""
+
+    exit_status = 1
+
+
+class UsageError(ReducerError):
+    """The options are wrong whatever the data holds."""
+
+    exit_status = 2
+
+
+class DataError(ReducerError):
+    """The input cannot be read as it stands."""
+
+
+class SizeError(ReducerError):
+    """What must be kept does not fit the size asked for."""
+
+
+class RecordError(DataError):
+    """One record is at fault. Code that knows the record's file and line turns this into a `DataError`."""
+
+    def __init__(self, index: int, problem: str) -> None:
+        super().__init__(index, problem)
+        self.index = index
+        self.problem = problem
+
+
+def clipped(text: str, longest: int = 60) -> str:
+    """Quote a user's text for a message, on one line and short."""
+    return repr(text if len(text) <= longest else text[:longest] + "...")
+
+
+def near_matches(wanted: str, known: Iterable[str], noun: str = "columns") -> str:
+    """A sentence that offers the closest of the known names, or else the first few."""
+    names = list(known)
+    close = difflib.get_close_matches(wanted, names, n=3)
+    if close:
+        return f"Did you mean {' or '.join(map(clipped, close))}?"
+    return f"The {noun} are {', '.join(map(clipped, names[:12]))}{' and more' if len(names) > 12 else ''}."
