@@ -1,0 +1,1 @@
+"""Text as arrays of token hashes, for near-duplicate search and for ranking."""

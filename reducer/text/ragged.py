@@ -1,0 +1,46 @@
+"""Rows of unequal length, as one flat array and the offsets at which each row starts and the last one ends."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def slices(offsets: np.ndarray, most_items: int, most_rows: int) -> Iterator[slice]:
+    """Cut the rows into consecutive groups within both limits. A row above `most_items` is a group by itself."""
+    start = 0
+    while start < len(offsets) - 1:
+        fitting = int(np.searchsorted(offsets, offsets[start] + most_items, "right")) - 1
+        stop = min(max(fitting, start + 1), start + most_rows)
+        yield slice(start, stop)
+        start = stop
+
+
+def as_arrow(data: np.ndarray, offsets: np.ndarray) -> pa.Array:
+    """View rows of bytes as an Arrow array, whose kernels copy whole rows where numpy would index every byte."""
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+
+
+def from_arrow(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes and offsets of a string or binary array, without copying the bytes. A null is an empty row."""
+    values = values.cast(pa.large_binary())
+    if values.null_count:
+        values = values.fill_null(as_arrow(np.empty(0, np.uint8), np.zeros(2, np.int64))[0])
+    if not len(values):
+        return np.empty(0, np.uint8), np.zeros(1, np.int64)
+    _, offset_buffer, data = values.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64, len(values) + 1, values.offset * 8)
+    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def take_rows(data: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The items of the chosen rows, end to end."""
+    indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))])
+    taken, _ = from_arrow(as_arrow(data.view(np.uint8), offsets * data.itemsize).take(indices))
+    return taken.view(data.dtype)
