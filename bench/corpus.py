@@ -104,12 +104,12 @@ def row_count(size_bytes: int) -> int:
     return max(1, size_bytes // ROW_BYTES)
 
 
-def batches(size_bytes: int, seed: int = 0) -> Iterator[pa.RecordBatch]:
+def batches(size_bytes: int, seed: int = 0, batch_rows: int = BATCH_ROWS) -> Iterator[pa.RecordBatch]:
     """The corpus, sorted by category and by time, which covers one year. Holds one batch."""
     rows = row_count(size_bytes)
     names = pa.array(list(CATEGORIES))
     category_ends = np.round(np.cumsum(list(CATEGORIES.values())) * rows)
-    for rng, numbers in numbered_batches(rows, BATCH_ROWS, seed):
+    for rng, numbers in numbered_batches(rows, batch_rows, seed):
         ids = pc.ascii_lpad(pa.array(numbers).cast(pa.string()), 9, "0")
         times = pa.array(YEAR_START + numbers * YEAR_SECONDS // rows, pa.timestamp("s")).cast(pa.string())
         yield pa.record_batch(
