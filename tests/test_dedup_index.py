@@ -177,6 +177,10 @@ def test_short_texts_are_compared_whole_and_blank_ones_not_at_all(scratch):
     assert matches(NearIndex(scratch, 0.8), texts) == [(14, 0, 1.0), (15, 2, 1.0), (16, 8, 1.0), (17, 12, 1.0)]
 
 
+def test_a_repeated_word_is_one_shingle_however_often_it_comes(scratch):
+    assert matches(NearIndex(scratch, 0.8), ["ha ha ha", "ha ha", "ha " * 9]) == [(2, 0, 1.0)]
+
+
 def test_many_distinct_short_texts_all_stay(scratch):
     # 300,000 hashes of 32 bits hold about ten colliding pairs.
     assert matches(NearIndex(scratch, 0.8), [f"item {number}" for number in range(300_000)]) == []

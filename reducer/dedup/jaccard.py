@@ -14,7 +14,7 @@ from reducer.text.ragged import offsets_of, slices, take_rows
 # Where a row's shingles are on their tape, in bytes, and how many there are.
 CARD = np.dtype([("position", "u8"), ("fingerprint", "u8"), ("offset", "i8"), ("size", "i8")])
 
-_SLICE_SHINGLES = 1 << 18
+_SLICE_SHINGLES = 1 << 17
 _READ_BYTES = 1 << 20
 _GAP_BYTES = 4096  # Reading this much for nothing costs less than one more system call.
 

@@ -25,6 +25,8 @@ RECALL_AT_THRESHOLD = 0.96
 MOST_PERMUTATIONS = 72
 LOWEST_SIMILARITY = 0.1
 
+_PERMUTED_SHINGLES = 1 << 18
+
 HALF = np.uint64(32)
 _STEP = np.uint64(0xA0761D6478BD642F)
 
@@ -42,7 +44,7 @@ class Bands:
         if not LOWEST_SIMILARITY <= similarity <= 1:
             raise ValueError(f"similarity must be from {LOWEST_SIMILARITY} to 1, not {similarity}")
         if similarity == 1:
-            return cls(0, 1)  # Equal sets meet through their fingerprint.
+            return cls(0, 1)  # Copies meet through their fingerprint.
         options = (
             cls(math.ceil(math.log(1 - RECALL_AT_THRESHOLD) / math.log1p(-(similarity**width))), width)
             for width in range(MOST_PERMUTATIONS, 0, -1)
@@ -66,7 +68,7 @@ class Sketches:
     shingles: np.ndarray  # Each text's lowest distinct 32-bit hashes, ascending; the texts end to end.
     sizes: np.ndarray  # How many of those each text has.
     signatures: np.ndarray  # MinHashes, as (permutation, text).
-    fingerprints: np.ndarray  # 64 bits that are equal for texts with the same shingles.
+    fingerprints: np.ndarray  # The sum of all its 64-bit hashes; of a lone shingle, however repeated, that one hash.
 
 
 def sketches(texts: pa.Array, permutations: int) -> Iterator[Sketches]:
@@ -114,7 +116,8 @@ def _shingles(tokens: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.n
 def _sketch(first_row: int, tokens: np.ndarray, offsets: np.ndarray, permutations: int) -> Sketches:
     rows = np.flatnonzero(np.diff(offsets))
     hashes, counts = _shingles(tokens, np.append(offsets[rows], len(tokens)))
-    fingerprints = np.add.reduceat(hashes, offsets_of(counts)[:-1])
+    firsts = offsets_of(counts)[:-1]
+    sums, first_hashes = np.add.reduceat(hashes, firsts), hashes[firsts]
     # With the text's number in the high half, one sort orders every text's set.
     labels = np.arange(len(rows) + 1, dtype=np.uint64) << HALF
     hashes >>= HALF
@@ -123,6 +126,7 @@ def _sketch(first_row: int, tokens: np.ndarray, offsets: np.ndarray, permutation
     hashes = hashes[run_starts(hashes)]
     bounds = np.searchsorted(hashes, labels)
     shingles, sizes = hashes.astype(np.uint32), np.diff(bounds)
+    fingerprints = np.where(sizes == 1, first_hashes, sums)
     signatures = _min_hashes(shingles, bounds[:-1], permutations)
     if sizes.max(initial=0) > MOST_SHINGLES:
         shingles = shingles[np.arange(len(shingles)) - np.repeat(bounds[:-1], sizes) < MOST_SHINGLES]
@@ -130,12 +134,17 @@ def _sketch(first_row: int, tokens: np.ndarray, offsets: np.ndarray, permutation
 
 
 # Odd, so that each permutes the 32-bit integers. Fixed, because cleaning must not depend on a seed.
-_MULTIPLIERS = (mixed(np.arange(1, MOST_PERMUTATIONS + 1, dtype=np.uint64)) >> HALF).astype(np.uint32)[:, None] | 1
+_MULTIPLIERS = (mixed(np.arange(1, MOST_PERMUTATIONS + 1, dtype=np.uint64)) >> HALF).astype(np.uint32) | 1
 
 
 def _min_hashes(shingles: np.ndarray, starts: np.ndarray, permutations: int) -> np.ndarray:
     signatures = np.empty((permutations, len(starts)), np.uint32)
-    for first in range(0, permutations, 2):
-        some = slice(first, min(first + 2, permutations))
-        np.minimum.reduceat(_MULTIPLIERS[some] * shingles, starts, axis=1, out=signatures[some])
+    # `reduceat` lets go of the interpreter's lock only on one dimension and with no `out`. Several permutations are
+    # laid end to end, because threads that make many short calls spend their time passing that lock around.
+    together = max(_PERMUTED_SHINGLES // max(len(shingles), 1), 1)
+    all_starts = np.arange(min(together, permutations))[:, None] * len(shingles) + starts
+    for first in range(0, permutations, together):
+        lowest = signatures[first : first + together]
+        permuted = _MULTIPLIERS[first : first + len(lowest), None] * shingles
+        lowest[:] = np.minimum.reduceat(permuted.ravel(), all_starts[: len(lowest)].ravel()).reshape(lowest.shape)
     return signatures

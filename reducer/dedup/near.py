@@ -19,7 +19,7 @@ from reducer.text.ragged import offsets_of
 MOST_ROUNDS = 8
 MOST_ROWS = 2**32 - 1  # A pair of row numbers is one 64-bit word.
 _MOST_THREADS = 4  # Each holds a sort's buffers.
-_CHECKED_PAIRS = 1 << 15
+_CHECKED_PAIRS = 1 << 14
 
 
 class NearIndex:

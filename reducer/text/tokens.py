@@ -15,7 +15,7 @@ from reducer.text.folding import fold, folded
 from reducer.text.ragged import from_arrow, offsets_of, slices
 
 # Large enough to dwarf the cost of a numpy call, small enough that the temporaries stay in cache.
-SLICE_BYTES = 1 << 19
+SLICE_BYTES = 1 << 18
 SLICE_ROWS = 1 << 13
 
 ASCII_SYMBOLS = b"$+<=>^`|~"  # Those that Unicode classes as symbols, not as punctuation.
