@@ -31,7 +31,7 @@ def test_a_similarity_out_of_range_is_refused(similarity):
 @pytest.mark.parametrize(("shared", "union"), [(1, 10), (3, 10), (1, 2), (50, 100), (4, 5), (80, 100), (19, 20)])
 def test_bands_propose_pairs_at_the_threshold_as_often_as_the_arithmetic_says(shared, union):
     bands, count = Bands.for_similarity(shared / union), 4000
-    keys = bands.keys(signatures(pairs_at(shared, union, count))[: bands.count * bands.width])
+    keys = bands.keys(signatures(pairs_at(shared, union, count))[: bands.permutations])
     proposed = (keys[::2] == keys[1::2]).any(axis=1).mean()
     expected = 1 - (1 - (shared / union) ** bands.width) ** bands.count
     # The number proposed is binomial. Allow four standard deviations.

@@ -53,6 +53,12 @@ def test_null_and_blank_texts_have_no_tokens():
     assert token_hashes(pa.array([], pa.string()))[1].tolist() == [0]
 
 
+def test_bytes_hidden_behind_a_null_are_not_read():
+    _, offsets, data = pa.array(["one", "two", "three"]).buffers()
+    texts = pa.Array.from_buffers(pa.string(), 3, [pa.py_buffer(bytes([0b101])), offsets, data])
+    assert hashed(texts) == hashed(["one", None, "three"])
+
+
 def test_bare_punctuation_and_emoji_keep_their_identity():
     assert len({tuple(text) for text in hashed(["?", "!", "...", "。", "😀", "😡", ":-)", "+", ""])}) == 9
     assert hashed(["? !", "？！"]) == hashed(["?!", "?!"])

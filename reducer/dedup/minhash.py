@@ -22,10 +22,13 @@ SHINGLE_TOKENS = 3
 # A larger set is stood in for by its lowest hashes, a uniform sample that bounds the cost of checking a pair.
 MOST_SHINGLES = 2048
 RECALL_AT_THRESHOLD = 0.96
-MOST_PERMUTATIONS = 72
+# Signatures only propose pairs, so they can be short. They grow where bands would otherwise be too narrow to keep
+# unrelated texts apart.
+USUAL_PERMUTATIONS, MOST_PERMUTATIONS = 48, 75
+SELECTIVE_WIDTH = 5
 LOWEST_SIMILARITY = 0.1
 
-_PERMUTED_SHINGLES = 1 << 18
+_PERMUTED_SHINGLES = 1 << 19
 
 HALF = np.uint64(32)
 _STEP = np.uint64(0xA0761D6478BD642F)
@@ -47,9 +50,17 @@ class Bands:
             return cls(0, 1)  # Copies meet through their fingerprint.
         options = (
             cls(math.ceil(math.log(1 - RECALL_AT_THRESHOLD) / math.log1p(-(similarity**width))), width)
-            for width in range(MOST_PERMUTATIONS, 0, -1)
+            for width in range(USUAL_PERMUTATIONS, 0, -1)
         )
-        return next(bands for bands in options if bands.count * bands.width <= MOST_PERMUTATIONS)
+        return next(
+            bands
+            for bands in options
+            if bands.permutations <= (USUAL_PERMUTATIONS if bands.width > SELECTIVE_WIDTH else MOST_PERMUTATIONS)
+        )
+
+    @property
+    def permutations(self) -> int:
+        return self.count * self.width
 
     def keys(self, signatures: np.ndarray) -> np.ndarray:
         """One 64-bit key for each text and band, from MinHashes laid out as (permutation, text)."""

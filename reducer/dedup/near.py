@@ -25,7 +25,7 @@ _CHECKED_PAIRS = 1 << 14
 class NearIndex:
     """Keep each row that resembles no earlier row that stays.
 
-    Memory grows by two bits a row. Disk grows by four bytes a token and some hundreds a row.
+    Memory grows by about a byte a row at most. Disk grows by four bytes a token and some hundreds a row.
     """
 
     def __init__(self, scratch: Scratch, similarity: float) -> None:
@@ -37,7 +37,7 @@ class NearIndex:
 
     def add(self, values: pa.Array, positions: np.ndarray) -> None:
         """Take in texts at ascending positions, from any thread. A null or blank text duplicates nothing."""
-        for some in sketches(values, self._bands.count * self._bands.width):
+        for some in sketches(values, self._bands.permutations):
             entries = np.empty(len(some.rows), self._entry)
             entries["position"] = positions[some.rows]
             entries["fingerprint"] = some.fingerprints

@@ -15,7 +15,7 @@ from reducer.text.folding import fold, folded
 from reducer.text.ragged import from_arrow, offsets_of, slices
 
 # Large enough to dwarf the cost of a numpy call, small enough that the temporaries stay in cache.
-SLICE_BYTES = 1 << 18
+SLICE_BYTES = 1 << 19
 SLICE_ROWS = 1 << 13
 
 ASCII_SYMBOLS = b"$+<=>^`|~"  # Those that Unicode classes as symbols, not as punctuation.
@@ -38,7 +38,7 @@ def token_hashes(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 def token_slices(data: np.ndarray, offsets: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Yield some rows, their hashes and offsets. A text longer than a slice comes alone, once for each of its parts."""
-    for rows in slices(offsets, SLICE_BYTES, SLICE_ROWS):
+    for rows in _row_slices(data, offsets):
         text = data[offsets[rows.start] : offsets[rows.stop]]
         if len(text) <= SLICE_BYTES:
             bounds = offsets[rows.start : rows.stop + 1] - offsets[rows.start]
@@ -61,11 +61,21 @@ def mixed(values: np.ndarray) -> np.ndarray:
     return values
 
 
+def _row_slices(data: np.ndarray, offsets: np.ndarray) -> Iterator[slice]:
+    """Folding takes several times the memory a byte, so text that is largely not ASCII goes in smaller slices."""
+    for rows in slices(offsets, SLICE_BYTES, SLICE_ROWS):
+        bounds = offsets[rows.start : rows.stop + 1]
+        dense = np.count_nonzero(data[bounds[0] : bounds[-1]][:SLICE_BYTES] >= 0x80) > SLICE_BYTES // 8
+        for part in slices(bounds, SLICE_BYTES // 3 if dense else SLICE_BYTES, SLICE_ROWS):
+            yield slice(rows.start + part.start, rows.start + part.stop)
+
+
 def _parts(text: np.ndarray) -> Iterator[np.ndarray]:
-    while len(text) > SLICE_BYTES:
-        window = text[SLICE_BYTES // 2 : SLICE_BYTES].tobytes()
+    least = SLICE_BYTES // 3
+    while len(text) > 2 * least:
+        window = text[least : 2 * least].tobytes()
         found = _CUTS[0].search(window) or _CUTS[1].search(window)
-        cut = SLICE_BYTES // 2 + (found.start() if found else 0)
+        cut = least + (found.start() if found else 0)
         yield text[:cut]
         text = text[cut:]
     yield text
