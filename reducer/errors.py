@@ -1,7 +1,19 @@
 """Every failure that a user can act on. Each says where, what was found and what to try."""
 
-import difflib
-from collections.abc import Iterable
+import errno
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+_REMEDIES = {
+    **dict.fromkeys(
+        (errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
+        "Make room on the disk, or put the output or --temp-dir on another.",
+    ),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "Check its permissions, or name another path."),
+    errno.ENOENT: "Check the path.",
+    errno.EMFILE: "Raise the limit with ulimit -n.",
+}
 
 
 class ReducerError(Exception):
@@ -40,8 +52,24 @@ def clipped(text: str, longest: int = 60) -> str:
 
 def near_matches(wanted: str, known: Iterable[str], noun: str = "columns") -> str:
     """A sentence that offers the closest of the known names, or else the first few."""
+    import difflib
+
     names = list(known)
     close = difflib.get_close_matches(wanted, names, n=3)
     if close:
         return f"Did you mean {' or '.join(map(clipped, close))}?"
     return f"The {noun} are {', '.join(map(clipped, names[:12]))}{' and more' if len(names) > 12 else ''}."
+
+
+@contextmanager
+def io_errors() -> Iterator[None]:
+    """Turn an I/O failure inside into a ReducerError. A closed pipe is no failure, and passes through."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else " ".join(str(error).split())
+        where = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
+        remedy = _REMEDIES.get(error.errno or 0, "")
+        raise ReducerError(f"{where}{cause.rstrip('.')}. {remedy}".strip()) from error

@@ -1,0 +1,69 @@
+"""Moving between Arrow arrays, numpy and raw bytes without copying."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def texts_from(data: Any, offsets: np.ndarray, kind: pa.DataType | None = None) -> pa.Array:
+    """An array whose value i is `data[offsets[i]:offsets[i + 1]]`. Binary by default; strings are not validated."""
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(offsets, np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind or pa.binary(), len(offsets) - 1, buffers)
+
+
+def offsets_of(texts: pa.Array) -> np.ndarray:
+    """The offsets of a string or binary array (not the large kinds) into its data buffer."""
+    return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, texts.offset * 4)
+
+
+def bytes_of(texts: pa.Array) -> np.ndarray:
+    """All values of a string or binary array, end to end."""
+    if not len(texts):
+        return np.empty(0, np.uint8)
+    offsets = offsets_of(texts)
+    return np.frombuffer(texts.buffers()[2], np.uint8, offsets[-1] - offsets[0], offsets[0])
+
+
+def offsets_from(lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def numpy_of(array: pa.Array) -> np.ndarray:
+    return array.to_numpy(zero_copy_only=False)
+
+
+def mask_of(flags: pa.Array) -> np.ndarray:
+    """A boolean array as numpy, with null as false."""
+    return numpy_of(flags.fill_null(False) if flags.null_count else flags)
+
+
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return mask_of(pc.match_substring_regex(texts, pattern))
+
+
+def glued(*parts: pa.Array | str, between: str = "") -> pa.Array:
+    """Join strings row by row. A row is null if any part is."""
+    return pc.binary_join_element_wise(*parts, between)
+
+
+def whole(column: pa.ChunkedArray | pa.Array) -> pa.Array:
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def positions_of(data: np.ndarray, byte: int) -> np.ndarray:
+    """Where a byte occurs. Looks in cache-sized steps, and eight flags at a time where hits are sparse."""
+    found = []
+    for start in range(0, len(data), 1 << 19):
+        hits = data[start : start + (1 << 19)] == byte
+        if np.count_nonzero(hits[:8192]) > 32:
+            found.append(np.flatnonzero(hits) + start)
+            continue
+        packed = np.packbits(hits)
+        groups = np.flatnonzero(packed != 0)
+        bits = np.flatnonzero(np.unpackbits(packed[groups]).view(bool))
+        found.append((groups[bits >> 3] << 3) + (bits & 7) + start)
+    return np.concatenate(found) if found else np.empty(0, np.int64)

@@ -1,0 +1,82 @@
+"""The `reducer` command. Each subcommand is a module that parses, calls its function and prints.
+
+Modules here import nothing heavy at the top, so that --help is quick.
+"""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from types import FrameType
+from typing import Annotated, NoReturn
+
+import typer
+
+from reducer.cli import stream
+from reducer.cli.terminal import say
+from reducer.errors import ReducerError
+from reducer.version import VERSION
+
+app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+app.command("stream")(stream.command)
+
+
+@app.callback(invoke_without_command=True)
+def root(context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Shrink a large JSONL, CSV or Parquet dataset to a fair sample that fits a byte budget.
+
+    \b
+    reducer stream in.jsonl out.parquet --budget 250MB
+    """
+    if version:
+        print(f"reducer {VERSION}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help(), file=sys.stderr)
+        raise typer.Exit(2)
+
+
+class Stopped(BaseException):
+    """A signal asked the run to end. Unwinding removes partial files."""
+
+
+def main() -> NoReturn:
+    for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(name) != signal.SIG_IGN or name != signal.SIGHUP:
+            signal.signal(name, _stop)
+    # No work here uses BLAS, whose thread pool costs start-up time and memory for each core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = _run()
+    for file in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError):
+            file.flush()
+    # A thread may still be blocked on a pipe, and tearing the libraries down takes longer than a small job.
+    os._exit(status)
+
+
+def _stop(number: int, frame: FrameType | None) -> NoReturn:
+    for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(name, signal.SIG_DFL)  # A second signal ends the run at once.
+    raise Stopped(number)
+
+
+def _run() -> int:
+    try:
+        return typer.main.get_command(app).main(prog_name="reducer", standalone_mode=False) or 0
+    except ReducerError as error:
+        say(f"reducer: {error}")
+        return error.exit_status
+    except typer.TyperException as error:
+        problem = " ".join(getattr(error, "format_message", error.__str__)().split()).rstrip(".")
+        command = getattr(getattr(error, "ctx", None), "command_path", "reducer")
+        say(f"reducer: {problem}. See {command} --help.")
+        return 2
+    except Stopped as stopped:
+        say(f"reducer: stopped by {signal.Signals(stopped.args[0]).name}.")
+        return 128 + stopped.args[0]
+    except SystemExit as exit:
+        # typer answers a closed pipe with status 1. The reader has what it wanted, so that is no failure.
+        return 0 if isinstance(exit.__context__, BrokenPipeError) else int(exit.code or 0)
+    except MemoryError:
+        say("reducer: the machine ran out of memory. Lower --memory or --threads.")
+        return 1

@@ -1,0 +1,72 @@
+"""Gives a command the flags that an options class declares."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from reducer.errors import UsageError
+from reducer.options import Options, flag
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON on stdout.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]
+Command = Callable[..., Any]
+
+_GROUPS = ("Size", "Method", "Strata", "Cleaning", "Output", "Formats", "Running")
+
+
+def with_options(options: type[Options]) -> Callable[[Command], Command]:
+    """The command takes the flags as `**keywords`, unparsed: None or False if not given."""
+
+    def decorate(command: Command) -> Command:
+        declared = options.declared()
+
+        @wraps(command)
+        def run(**keywords: Any) -> Any:
+            for name, option in declared.items():
+                if option.metavar and not option.repeatable:
+                    first, *more = keywords[name] or [None]
+                    if more:  # Keeping the last, as is usual, would drop a filter or a stratum without a word.
+                        raise UsageError(f"{flag(name)} is given twice. Give it once, as {flag(name)} {option.metavar}.")
+                    keywords[name] = first
+            _keep_pandas_out()
+            return command(**keywords)
+
+        own = [item for item in inspect.signature(command).parameters.values() if item.kind != item.VAR_KEYWORD]
+        flags = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None if option.metavar else False,
+                annotation=Annotated[
+                    list[str] | None if option.metavar else bool,
+                    typer.Option(flag(name), metavar=option.metavar or None, help=option.help, show_default=False),
+                ],
+            )
+            for name, option in sorted(declared.items(), key=lambda item: _rank(item[1].group))
+        ]
+        arguments = [item for item in own if item.default is item.empty]
+        parameters = [*arguments, *flags, *(item.replace(kind=item.KEYWORD_ONLY) for item in own[len(arguments) :])]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {item.name: item.annotation for item in parameters}
+        return run
+
+    return decorate
+
+
+def _rank(group: str) -> int:
+    """A command's own groups come before the shared ones."""
+    return _GROUPS.index(group) if group in _GROUPS else -1
+
+
+def _keep_pandas_out() -> None:
+    """pyarrow imports pandas, if it is installed, to see whether a list is a Series. That costs 0.3 s and 50 MB."""
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        import pyarrow
+
+        pyarrow.array([])  # It looks once, and remembers.
+        del sys.modules["pandas"]

@@ -1,0 +1,89 @@
+"""reducer stream"""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from reducer.cli.declare import Json, Quiet, with_options
+from reducer.cli.terminal import progress_bar, say, table
+from reducer.errors import UsageError
+from reducer.options import StreamOptions, flag
+from reducer.quantities import readable_size
+
+if TYPE_CHECKING:
+    from reducer.manifest import Manifest
+
+_MOST_STRATA_SHOWN = 20
+Paths = Annotated[
+    list[str], typer.Argument(metavar="INPUT... OUTPUT", help="Files, folders, globs or URLs; - is stdin or stdout.")
+]
+
+
+@with_options(StreamOptions)
+def command(paths: Paths, json: Json = False, quiet: Quiet = False, **options: Any) -> None:
+    """Reduce a dataset to a fair sample that fits a size.
+
+    Memory stays under --memory whatever the input's size. Temporary disk is a few times the sample's uncompressed
+    size. A COL may be a dotted path, such as meta.source.
+
+    \b
+    reducer stream in.jsonl out.parquet --budget 250MB
+    zcat dump.jsonl.gz | reducer stream - - --rows 200k | next-tool
+    reducer stream shards/ out.jsonl --stratify label --min-per-stratum 100 --rows 5k
+    """
+    from reducer.pipeline import stream
+    from reducer.storage.outputs import is_stdout
+
+    *inputs, output = paths
+    if not inputs:
+        raise UsageError("OUTPUT is missing. Give reducer stream INPUT... OUTPUT, with - for stdout.")
+    if json and is_stdout(output) and not options["dry_run"]:
+        raise UsageError("--json and the data would both go to stdout. Pass --manifest PATH instead.")
+    with progress_bar(quiet) as on_progress:
+        manifest = stream(inputs, output, on_progress=on_progress, **options)
+    if json:
+        sys.stdout.buffer.write(manifest.to_json())
+        sys.stdout.flush()
+    if not quiet:
+        say(*summary(manifest, options["dry_run"]))
+
+
+def summary(manifest: "Manifest", dry_run: bool = False) -> list[str]:
+    read = f", {readable_size(manifest.bytes_in)}" if manifest.bytes_in is not None else ""
+    lines = [f"Read     {manifest.rows_in:,} rows{read}"]
+    cleaned = {reason: count for reason, count in manifest.dropped.items() if reason != "not_sampled"}
+    if cleaned:
+        lines.append("Dropped  " + ", ".join(f"{count:,} {reason}" for reason, count in cleaned.items()))
+    for sample in manifest.folds or [manifest]:
+        full = f" ({sample.bytes_out / sample.budget_bytes:.1%} of the budget)" if sample.budget_bytes else ""
+        loaded = f", {readable_size(sample.loaded_bytes)} loaded" if sample.loaded_bytes is not None else ""
+        bound = flag(sample.bound_by) if sample.bound_by else "nothing; every row that could be drawn was kept"
+        lines += [
+            f"{'Would be' if dry_run else 'Wrote   '} {sample.rows_out:,} rows, {readable_size(sample.bytes_out)}{full}{loaded}"
+            f" in {sample.output}",
+            f"Bound by {bound}",
+            f"SHA-256  {sample.output_sha256}",
+        ]
+    lines.append(f"Method   {manifest.method}, seed {manifest.seed}")
+    if manifest.strata:
+        lines += ["", *_strata_table(manifest), ""]
+    return lines + [f"Note: {note}" for note in manifest.notes]
+
+
+def _strata_table(manifest: "Manifest") -> list[str]:
+    strata = manifest.strata
+    rows_in, rows_out = sum(stratum.rows_in for stratum in strata), max(manifest.rows_out, 1)
+    rows = [
+        (
+            stratum.label,
+            f"{stratum.rows_in:,}",
+            f"{stratum.rows_in / rows_in:.2%}",
+            f"{stratum.rows_out:,}",
+            f"{stratum.rows_out / rows_out:.2%}",
+            "-" if stratum.weight is None else f"{stratum.weight:,.2f}",
+        )
+        for stratum in strata[:_MOST_STRATA_SHOWN]
+    ]
+    more = [f"and {len(strata) - len(rows):,} more strata; the manifest lists all"] * (len(strata) > len(rows))
+    return table([("stratum", "rows in", "share", "rows out", "share", "weight"), *rows]) + more

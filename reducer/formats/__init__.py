@@ -1,0 +1,1 @@
+"""Formats: how records are split from bytes, projected to columns, decoded and written."""

@@ -1,0 +1,141 @@
+"""CSV and TSV records. Every cell is read as text; types are decided over all kept rows, in `cell_types`."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reducer.arrays import bytes_of, glued, matches, whole
+from reducer.errors import RecordError
+from reducer.formats import cell_types
+from reducer.formats.cell_types import CsvShape
+from reducer.formats.codec import Codec, MalformedRecord, Path, is_utf8, text_of
+from reducer.formats.column import CellColumn, Column
+from reducer.formats.csv_split import STRAY_QUOTE, Dialect, quotes_in
+
+
+@dataclass(frozen=True)
+class CsvCodec(Codec):
+    names: tuple[str, ...]
+    dialect: Dialect
+    header: bytes  # As the file has it; empty if it has none.
+    family = "csv"
+
+    def paths(self, payload: pa.RecordBatch) -> list[Path]:
+        return [(name,) for name in self.names]
+
+    def project(self, payload: pa.RecordBatch, paths: Sequence[Path]) -> list[Column]:
+        names = [".".join(path) for path in paths]
+        cells = self._cells(payload, [name for name in self.names if name in names] or self.names[:1])
+        return [CellColumn(cells[name] if name in cells else pa.nulls(len(payload), pa.string())) for name in names]
+
+    def columns(self, payload: pa.RecordBatch) -> dict[str, Column]:
+        return {name: CellColumn(cells) for name, cells in self._cells(payload, self.names).items()}
+
+    def decode(self, payload: pa.RecordBatch) -> "CsvRecords":
+        return CsvRecords(self._cells(payload, self.names))
+
+    def _cells(self, payload: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Array]:
+        if not len(payload):
+            return {name: pa.array([], pa.string()) for name in names}
+        if (table := self._parse(payload.column(0), names)) is None:
+            self.check(payload)
+            raise MalformedRecord(0, "the records from here on cannot be parsed as CSV.")
+        return {name: whole(column) for name, column in zip(names, table.columns, strict=True)}
+
+    def _parse(self, records: pa.Array, names: Sequence[str]) -> pa.Table | None:
+        from pyarrow import csv
+
+        data = bytes_of(records).data
+        if data[:3] == codecs.BOM_UTF8:  # Arrow would drop it from the first cell.
+            data = memoryview(codecs.BOM_UTF8 + data)
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(data),
+                # One block, because Arrow can lose the LF of a quoted CR LF at a block's edge.
+                csv.ReadOptions(column_names=self.names, use_threads=False, block_size=len(data) + 1),
+                csv.ParseOptions(
+                    delimiter=self.dialect.delimiter, quote_char=self.dialect.quoted and '"', newlines_in_values=True
+                ),
+                csv.ConvertOptions(include_columns=names, default_column_type=pa.string()),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return table if len(table) == len(records) else None
+
+    def faults(self, payload: pa.RecordBatch) -> Iterator[RecordError]:
+        records = payload.column(0)
+        if not len(records) or (
+            is_utf8(records)
+            and not len(quotes_in(bytes_of(records), self.dialect).strays)
+            and self._parse(records, self.names[:1]) is not None
+        ):
+            return
+        for index, record in enumerate(records.to_pylist()):
+            try:
+                self._check_one(text_of(record, index), index)
+            except RecordError as fault:
+                yield fault
+
+    def _check_one(self, record: str, index: int) -> None:
+        found = _cell_pattern(self.dialect).findall(record.rstrip("\r\n") + self.dialect.delimiter)
+        if any(quoted and rest for quoted, rest in found):
+            raise MalformedRecord(index, STRAY_QUOTE)
+        if any("\r" in rest or "\n" in rest for _, rest in found):
+            raise MalformedRecord(index, "a cell that is not quoted holds a line break. Use one kind of line end.")
+        if len(found) != len(self.names):
+            raise MalformedRecord(
+                index,
+                f"the row has {len(found)} cell{'s' * (len(found) > 1)} and the first has {len(self.names)}. "
+                "If the separator or the header was misjudged, pass --delimiter or --skip-rows.",
+            )
+
+
+class CsvRecords:
+    def __init__(self, cells: dict[str, pa.Array]) -> None:
+        self._cells = cells
+
+    @cached_property
+    def shape(self) -> CsvShape:
+        return CsvShape({name: cell_types.kinds_of(cells) for name, cells in self._cells.items()})
+
+    def arrays(self, schema: pa.Schema) -> dict[str, pa.Array]:
+        return {name: cell_types.typed(cells, schema.field(name).type) for name, cells in self._cells.items()}
+
+    def cells(self) -> dict[str, pa.Array]:
+        return self._cells
+
+
+def _cell_pattern(dialect: Dialect) -> re.Pattern[str]:
+    """A cell and the separator after it, as (quoted part, unquoted part)."""
+    delimiter = re.escape(dialect.delimiter)
+    quoted = '(?:"[^"]*+")*+' if dialect.quoted else ""
+    return re.compile(f"({quoted})([^{delimiter}]*){delimiter}")
+
+
+def cells_of(record: str, dialect: Dialect) -> list[str]:
+    """The cells of one record. Unlike the csv module, this has no limit on a cell's length and refuses nothing."""
+    found = _cell_pattern(dialect).findall(record.rstrip("\r\n") + dialect.delimiter)
+    return [quoted[1:-1].replace('""', '"') + rest for quoted, rest in found]
+
+
+def csv_lines(columns: list[pa.Array], delimiter: str) -> pa.Array:
+    """One line a row, quoted only where needed. Null is an empty cell."""
+    cells = [_quoted(column.fill_null(""), delimiter) for column in columns]
+    lines = glued(*cells, between=delimiter)
+    # Readers pass over a row with nothing in it, so its first cell is quoted.
+    if (blank := matches(lines, rf"^[ \t{re.escape(delimiter)}]*$")).any():
+        lines = glued(pc.if_else(blank, glued('"', cells[0], '"'), cells[0]), *cells[1:], between=delimiter)
+    return glued(lines, "\n")
+
+
+def _quoted(cells: pa.Array, delimiter: str) -> pa.Array:
+    data = bytes_of(cells)
+    if not any((data == byte).any() for byte in b'"\r\n' + delimiter.encode()):
+        return cells
+    special = matches(cells, rf'["\r\n{re.escape(delimiter)}]')
+    return pc.if_else(special, glued('"', pc.replace_substring(cells, '"', '""'), '"'), cells)

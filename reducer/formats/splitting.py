@@ -1,0 +1,75 @@
+"""Cutting a stream of text into blocks of whole records. Holds one block, or one record if that is longer."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from reducer.arrays import matches
+from reducer.errors import RecordError
+from reducer.quantities import readable_size
+from reducer.storage.streams import Peekable
+
+BLOCK_BYTES = 2 << 20
+
+
+class Cut(NamedTuple):
+    """The whole records at the start of a block. Lines count from 0 at the block's first byte."""
+
+    records: pa.Array
+    lines: np.ndarray
+    bytes_used: int
+    lines_used: int
+
+
+class Splitter(Protocol):
+    newline: int
+    overlong_hint: str
+
+    def cut(self, data: np.ndarray, last: bool) -> Cut:
+        """`data` starts where the previous cut ended. The last block ends in a newline, and must be used up.
+
+        A RecordError's index is a line.
+        """
+
+
+def split(
+    stream: Peekable, splitter: Splitter, record_bytes: int, first_line: int = 1, block_bytes: int = BLOCK_BYTES
+) -> Iterator[tuple[pa.Array, np.ndarray]]:
+    """Yield raw records and the line that each starts on. A RecordError's index is a line of the file."""
+    rest = np.empty(0, np.uint8)
+    last = False
+    while not last:
+        if len(rest) > record_bytes:
+            raise RecordError(
+                first_line,
+                f"the record is longer than {readable_size(record_bytes)}, an eighth of --memory. "
+                f"{splitter.overlong_hint} If it really is that long, raise --memory.",
+            )
+        # Doubling keeps the rescans of one long record linear.
+        wanted = min(max(block_bytes, len(rest)), record_bytes + 1 - len(rest))
+        data = np.empty(len(rest) + wanted + 1, np.uint8)
+        data[: len(rest)] = rest
+        filled = len(rest) + stream.readinto(data[len(rest) : -1])
+        last = filled < len(data) - 1
+        if last and (not filled or data[filled - 1] != splitter.newline):
+            data[filled] = splitter.newline
+            filled += 1
+        try:
+            cut = splitter.cut(data[:filled], last)
+        except RecordError as error:
+            raise RecordError(first_line + error.index, error.problem) from None
+        if len(cut.records):
+            yield cut.records, cut.lines + first_line
+        first_line += cut.lines_used
+        rest = data[cut.bytes_used : filled]
+
+
+def without(records: pa.Array, lines: np.ndarray, suspects: np.ndarray, blank: str) -> tuple[pa.Array, np.ndarray]:
+    """Drop those of the `suspects` (a mask) that match the pattern `blank`."""
+    if not suspects.any():
+        return records, lines
+    keep = ~suspects
+    keep[suspects] = ~matches(records.filter(suspects), blank)
+    return (records, lines) if keep.all() else (records.filter(keep), lines[keep])

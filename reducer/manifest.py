@@ -1,0 +1,94 @@
+"""The manifest: what a run read, kept and wrote. Stored manifests must open in every later release."""
+
+import os
+from typing import Any
+
+import msgspec
+
+from reducer.errors import DataError, io_errors
+from reducer.version import VERSION
+
+MANIFEST_VERSION = 1
+
+
+class InputRecord(msgspec.Struct, frozen=True):
+    name: str
+    size: int | None
+    hash: str | None  # Of the bytes as stored. None under --head and for an Arrow stream.
+    path: str | None = None  # From the manifest's folder, or a URL. None for a pipe or an Arrow stream.
+
+
+class StratumRecord(msgspec.Struct, frozen=True):
+    label: str
+    values: list[str | None]  # One for each item of --stratify; empty for the rows of --keep-ids.
+    rows_in: int  # After cleaning.
+    rows_out: int
+    weight: float | None  # None if no row was kept.
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    manifest_version: int = MANIFEST_VERSION
+    method: str  # reservoir, key, every, window or head
+    seed: int
+    rows_in: int
+    rows_out: int
+    bytes_in: int | None
+    bytes_out: int
+    dropped: dict[str, int]  # Reason to count. With rows_out it sums to rows_in.
+    bound_by: str | None  # The size option that decided the sample's length.
+    budget_bytes: int | None
+    loaded_bytes: int | None = None  # Measured only under --loaded-budget.
+    weight: float | None  # Rows after cleaning for each row kept.
+    checked: str  # "all" records, or those "written" and each input's first and last.
+    output: str
+    output_path: str | None  # From the manifest's folder, or a URL.
+    output_format: str
+    output_sha256: str
+    options: dict[str, Any]  # As given, with paths from the manifest's folder.
+    inputs: list[InputRecord]
+    keep_ids: InputRecord | None = None
+    strata: list[StratumRecord] = []
+    band_edges: list[list[float]] = []  # For each item of --stratify, the upper ends of all bands but the last.
+    json_columns: list[str] = []
+    notes: list[str] = []
+    versions: dict[str, str]
+    fold: int | None = None
+    folds: "list[Manifest]" = []  # In the manifest of a whole run with --folds, each fold's own.
+
+    def to_json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self), indent=2) + b"\n"
+
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Manifest":
+        with io_errors(), open(path, "rb") as file:
+            text = file.read()
+        try:
+            if (version := msgspec.json.decode(text, type=_Versioned).manifest_version) > MANIFEST_VERSION:
+                raise DataError(f"{os.fspath(path)} is a version {version} manifest, from a later reducer. Upgrade.")
+            return msgspec.json.decode(text, type=cls)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise DataError(f"{os.fspath(path)} is not a manifest that reducer wrote ({error}).") from None
+
+
+class _Versioned(msgspec.Struct):
+    manifest_version: int
+
+
+def library_versions(compressed: bool) -> dict[str, str]:
+    """The versions of what decides an output's bytes."""
+    import sys
+
+    import numpy
+    import pyarrow
+    import xxhash
+
+    versions = {"reducer": VERSION, "python": sys.version.split()[0], "xxhash": xxhash.VERSION}
+    versions |= {library.__name__: library.__version__ for library in (pyarrow, numpy, msgspec)}
+    if compressed:
+        from importlib.metadata import version
+
+        versions["xopen"] = version("xopen")
+    return versions

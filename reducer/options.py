@@ -1,0 +1,149 @@
+"""Every option, declared once. The command, the function, config files and the manifest all read these classes."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from reducer import quantities as q
+from reducer.errors import UsageError, clipped, near_matches
+
+FORMATS = ("jsonl", "json", "csv", "tsv", "parquet")
+DEFAULT_BUDGET = "250MB"
+
+
+class Option(NamedTuple):
+    group: str
+    parse: Callable[[Any], Any]
+    metavar: str  # Empty for a switch.
+    help: str
+    repeatable: bool = False
+    path: bool = False  # Relative to the file, when it comes from a config file or a manifest.
+
+    @property
+    def recorded(self) -> bool:
+        """Whether the option can change what is written, and so belongs in the manifest."""
+        return self.group != "Running"
+
+
+def option(group: str, parse: Callable[[Any], Any], metavar: str, help: str, default: Any = None, **more: bool) -> Any:
+    return dataclasses.field(default=default, metadata={"option": Option(group, parse, metavar, help, **more)})
+
+
+def switch(group: str, help: str) -> Any:
+    return option(group, q.switch, "", help, False)
+
+
+def flag(name: str) -> str:
+    """The command-line spelling of a keyword: `from_` is --from."""
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Options:
+    """Base of a command's options. `given` keeps what the caller wrote."""
+
+    given: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def declared(cls) -> dict[str, Option]:
+        return {field.name: field.metadata["option"] for field in dataclasses.fields(cls) if field.metadata}
+
+    @classmethod
+    def parse(cls, keywords: Mapping[str, Any]) -> Self:
+        """Check each value. None means not given; dashes and underscores in a name are the same."""
+        declared = cls.declared()
+        by_flag = {flag(name): name for name in declared}
+        given, values = {}, {}
+        for word, value in keywords.items():
+            if (name := by_flag.get(flag(str(word)))) is None:
+                raise UsageError(f"{clipped(str(word))} is not an option. {near_matches(str(word), declared, 'options')}")
+            if value is None or (value is False and not declared[name].metavar) or value in ([], ()):
+                continue
+            try:
+                values[name] = declared[name].parse(value)
+            except ValueError as hint:
+                raise UsageError(f"{flag(name)} cannot be {clipped(str(value))}. Give {hint}.") from None
+            given[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+        return cls(given, **values)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReadOptions(Options):
+    """How to read inputs, and with how much of the machine. Every command that reads data takes these."""
+
+    from_: str | None = option(
+        "Formats", q.one_of(*FORMATS), "FMT", "jsonl, json, csv, tsv or parquet. Default: from the name or first bytes."
+    )
+    delimiter: str | None = option("Formats", q.delimiter, "CHAR", "The input's separator. Default: from the header.")
+    no_header: bool = switch("Formats", "The CSV input has no header; columns are column_1, column_2 and so on.")
+    no_quotes: bool = switch("Formats", "Quotation marks in the CSV input are ordinary text.")
+    skip_rows: int | None = option(
+        "Formats", q.count_from(0), "N", "Skip N lines of each text input; a CSV's header is the next."
+    )
+    encoding: str = option("Formats", q.encoding, "NAME", "The text input's encoding. Default: UTF-8.", "utf-8")
+    on_error: str = option(
+        "Formats", q.one_of("fail", "skip"), "fail|skip", "skip checks every record and drops bad ones.", "fail"
+    )
+    memory: int | None = option(
+        "Running", q.size, "SIZE", "Cap on peak RSS. Default: 256MB, 512MB to deduplicate, or the container's limit."
+    )
+    threads: int | None = option("Running", q.count_from(1), "N", "Most threads. Default: what CPUs and memory allow.")
+    temp_dir: str | None = option(
+        "Running", q.text, "DIR", "Folder for temporary files. Default: the output's.", path=True
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StreamOptions(ReadOptions):
+    budget: int | None = option(
+        "Size", q.size_or_none, "SIZE", f"Cap on the output's bytes, or none. Default: {DEFAULT_BUDGET} if nothing else reduces."
+    )
+    rows: int | None = option("Size", q.count_from(1), "N", "Exactly N rows (200k works); at most N with keys or windows.")
+    fraction: float | None = option("Size", q.fraction, "F", "Keep each row, key or window with chance F: 0.08 or 8%.")
+    loaded_budget: int | None = option("Size", q.size_or_none, "SIZE", "Cap on the sample's size as an Arrow table.")
+
+    key: str | None = option("Method", q.text, "COL", "Hash sample: rows with one key stay together.")
+    keep_ids: str | None = option(
+        "Method", q.text, "FILE", "Always keep the keys in this file, one a line. Needs --key.", path=True
+    )
+    every: int | None = option("Method", q.count_from(1), "K", "Every K-th row, from a seeded start.")
+    window: int | None = option("Method", q.microseconds, "SPAN", "Whole time windows, such as 1h or 1d. Needs --time.")
+    time: str | None = option("Method", q.text, "COL", "ISO text, timestamps or epoch seconds, for --window.")
+    head: bool = switch("Method", "Take the first rows and stop reading. Biased.")
+    seed: int = option("Method", q.seed, "N", "Decides the random order. Default: 42.", 42)
+
+    stratify: tuple[str, ...] = option(
+        "Strata", q.names, "COL[,COL]", "Keep each stratum's share. COL:N or len(COL):N makes N quantile bands.", ()
+    )
+    min_per_stratum: int = option("Strata", q.count_from(0), "N", "Floor; a smaller stratum is kept whole.", 0)
+    shares: Mapping[str, float] | None = option(
+        "Strata", q.shares, "A=75,B=15", "Shares in percent; strata not named split what is left."
+    )
+    keep_all: tuple[str, ...] = option(
+        "Strata", q.labels, "VALUE", "Keep this stratum whole. Repeatable.", (), repeatable=True
+    )
+
+    length: tuple[tuple[str, int, int | None], ...] = option(
+        "Cleaning", q.length_ranges, "COL:MIN..MAX", "Keep texts of MIN to MAX characters.", (), repeatable=True
+    )
+    require: tuple[str, ...] = option("Cleaning", q.names, "COL[,COL]", "Drop rows where one is null or blank.", ())
+    dedup: tuple[str, ...] = option(
+        "Cleaning", q.names, "COL[,COL]", "Drop exact duplicates; '*' is the whole record. The first stays.", ()
+    )
+    near_dedup: str | None = option("Cleaning", q.text, "COL", "Drop near-duplicate texts. The first stays.")
+    similarity: float = option("Cleaning", q.fraction, "J", "Jaccard threshold for --near-dedup. Default: 0.8.", 0.8)
+    rejects: str | None = option("Cleaning", q.text, "FILE", "Write what cleaning dropped, and why, as JSONL.", path=True)
+
+    to: str | None = option("Formats", q.one_of(*FORMATS), "FMT", "Default: from the name; on stdout, the input's.")
+    shuffle: bool = switch("Output", "Seeded random order instead of input order.")
+    folds: int | None = option("Output", q.count_from(1), "K", "K disjoint samples; OUTPUT holds {fold}.")
+    weight_column: str | None = option("Output", q.text, "NAME", "Add each row's weight: the rows it stands for.")
+
+    manifest: str | None = option(
+        "Running", q.text, "PATH", "Where the manifest goes, or none. Default: OUTPUT.manifest.json.", path=True
+    )
+    ray: str | None = option("Running", q.text, "ADDRESS", "Read the inputs on a Ray cluster; local starts one here.")
+    force: bool = switch("Running", "Replace an existing output.")
+    dry_run: bool = switch("Running", "Do the whole run and report it, but write nothing.")

@@ -1,0 +1,112 @@
+"""The options of one run of `stream`, checked against each other."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+from reducer.errors import UsageError, clipped
+from reducer.options import DEFAULT_BUDGET, StreamOptions, flag
+
+MOST_FOLDS = 100
+MOST_BANDS = 1000
+LEAST_SIMILARITY = 0.1
+
+_REDUCING = ("budget", "rows", "fraction", "loaded_budget", "every", "length", "require", "dedup", "near_dedup")
+_METHODS = ("key", "every", "window", "head")
+_NEEDS = {
+    "window": "time",
+    "time": "window",
+    "keep_ids": "key",
+    "min_per_stratum": "stratify",
+    "shares": "stratify",
+    "keep_all": "stratify",
+    "similarity": "near_dedup",
+}
+_EXCLUDES = {
+    **{method: _METHODS[at + 1 :] for at, method in enumerate(_METHODS)},
+    "stratify": ("every", "window", "head"),
+    "folds": ("every", "head", "keep_all", "keep_ids"),
+    "fraction": ("head",),
+}
+
+
+class Axis(NamedTuple):
+    """One item of --stratify: a column's values, or `bands` quantile bands of its number or length."""
+
+    column: str
+    bands: int = 0
+    of_length: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        found = re.fullmatch(r"\s*(?:len\((.+)\)|(.+)):(\d+)\s*", text)
+        if found is None:
+            if re.fullmatch(r"\s*len\(.+\)\s*", text):
+                raise UsageError(f"--stratify {clipped(text)} needs a number of bands, as in {text.strip()}:4.")
+            return cls(text)
+        if not 1 <= int(found[3]) <= MOST_BANDS:
+            raise UsageError(f"--stratify {clipped(text)} asks for {found[3]} bands. Give 1 to {MOST_BANDS}.")
+        return cls(found[1] or found[2], int(found[3]), bool(found[1]))
+
+
+class Plan(StreamOptions):
+    """Immutable, and valid whatever the data holds."""
+
+    @classmethod
+    def parse(cls, keywords: Mapping[str, Any]) -> Self:
+        plan = super().parse(keywords)
+        if not any(name in plan.given for name in _REDUCING):
+            plan = super().parse({**keywords, "budget": DEFAULT_BUDGET})
+            object.__setattr__(plan, "given", {name: value for name, value in plan.given.items() if name != "budget"})
+        plan._check()
+        return plan
+
+    def _check(self) -> None:
+        for name in self.given:
+            if name in _NEEDS and _NEEDS[name] not in self.given:
+                raise UsageError(f"{flag(name)} needs {flag(_NEEDS[name])}. Add it, or leave {flag(name)} out.")
+            for other in _EXCLUDES.get(name, ()):
+                if other in self.given:
+                    raise UsageError(f"{flag(name)} and {flag(other)} do not go together. Leave one out.")
+        axes = self.axes
+        if (self.shares or self.keep_all) and (len(axes) != 1 or axes[0].bands):
+            name = "--shares" if self.shares else "--keep-all"
+            raise UsageError(f"{name} names values of one column. Give --stratify one column, without bands.")
+        if "*" in self.dedup and len(self.dedup) > 1:
+            raise UsageError("--dedup '*' already covers every column. Give it alone.")
+        if self.similarity < LEAST_SIMILARITY:
+            raise UsageError(f"--similarity cannot be {self.similarity}. Give {LEAST_SIMILARITY} to 1.")
+        if self.fold_count > MOST_FOLDS:
+            raise UsageError(f"--folds cannot be {self.folds}. Give 1 to {MOST_FOLDS}.")
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return tuple(map(Axis.parse, self.stratify))
+
+    @property
+    def fold_count(self) -> int:
+        return self.folds or 1
+
+    @property
+    def deduplicates(self) -> bool:
+        return bool(self.dedup or self.near_dedup)
+
+    @property
+    def unit(self) -> str:
+        """What is drawn, and kept or dropped as one."""
+        return "key" if self.key else "window" if self.window else "row"
+
+    @property
+    def method(self) -> str:
+        return next((name for name in _METHODS if name in self.given), "reservoir")
+
+    @property
+    def reads_twice(self) -> bool:
+        return self.deduplicates or any(axis.bands for axis in self.axes)
+
+    @property
+    def recorded(self) -> dict[str, Any]:
+        """The options that decide what is written, as the caller gave them."""
+        declared = self.declared()
+        kept = {name: self.given[name] for name in declared if name in self.given and declared[name].recorded}
+        return kept | {"seed": self.seed}

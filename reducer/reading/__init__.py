@@ -1,0 +1,1 @@
+"""From inputs to batches of records, and passes over them."""

@@ -1,0 +1,111 @@
+"""A batch of records, with what is needed to find columns in it and to say where a record stands."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from reducer.errors import DataError, RecordError, clipped
+from reducer.formats.codec import SKIP_HINT, Codec, MalformedRecord, Path
+from reducer.formats.column import Column
+from reducer.formats.json import TOO_DEEP
+
+# A position is the input's ordinal above this many bits of the record's number.
+NUMBER_BITS = 40
+_RECORDS_SHOWING_NAMES = 1000
+
+
+class Origin:
+    """One input, once it is open. `head` is its first records, which show JSON's column names."""
+
+    def __init__(self, name: str, ordinal: int, format: str, codec: Codec, head: pa.RecordBatch) -> None:
+        self.name, self.ordinal, self.format, self.codec = name, ordinal, format, codec
+        self._head = head.slice(0, _RECORDS_SHOWING_NAMES)
+        self._found: dict[str, Path | None] = {}
+
+    @cached_property
+    def paths(self) -> dict[str, Path]:
+        """Dotted names. A column really named `a.b` wins over field b of a."""
+        paths = self.codec.paths(self._head)
+        return {".".join(path): path for path in [*paths, *sorted(paths, key=len, reverse=True)]}
+
+    def find(self, name: str) -> Path | None:
+        """The column of this name, or else the only one that differs in case and surrounding spaces."""
+        if name not in self._found:
+            alike = [known for known in self.paths if known.strip().casefold() == name.strip().casefold()]
+            if name not in self.paths and len(alike) > 1:
+                both = " or ".join(map(clipped, alike))
+                raise DataError(f"{self.name}: the column {clipped(name)} could be {both}. Spell it exactly.")
+            self._found[name] = self.paths.get(name) or (self.paths[alike[0]] if alike else None)
+        return self._found[name]
+
+
+@dataclass(frozen=True)
+class Batch:
+    origin: Origin
+    payload: pa.RecordBatch
+    numbers: np.ndarray  # Each record's place in its input, from 0. Blank lines and headers do not count.
+    lines: np.ndarray  # The line that each record starts on, or for Parquet its row; from 1.
+    lane: int = 0  # Batches of one input and lane arrive in order.
+    stored_bytes: int = 0  # How much of the input as stored this batch accounts for.
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def codec(self) -> Codec:
+        return self.origin.codec
+
+    @property
+    def positions(self) -> np.ndarray:
+        return self.numbers.astype(np.uint64) + np.uint64(self.origin.ordinal << NUMBER_BITS)
+
+    def filter(self, keep: np.ndarray) -> "Batch":
+        if keep.all():
+            return self
+        return replace(self, payload=self.payload.filter(keep), numbers=self.numbers[keep], lines=self.lines[keep])
+
+    def project(self, names: Sequence[str]) -> dict[str, Column]:
+        """The named columns, parsing nothing else. A column that this input lacks is all null."""
+        names = list(dict.fromkeys(names))
+        if not names:
+            return {}
+        paths = [self.origin.find(name) or tuple(name.split(".")) for name in names]
+        with self.located():
+            return dict(zip(names, self.codec.project(self.payload, paths), strict=True))
+
+    def columns(self) -> dict[str, Column]:
+        """Every top-level column; this checks every record."""
+        with self.located():
+            return self.codec.columns(self.payload)
+
+    def without_faults(self) -> tuple["Batch", list[RecordError]]:
+        """The well-formed records, and an error for each of the others, indexed in this batch."""
+        faults = list(self.codec.faults(self.payload))
+        keep = np.ones(len(self), bool)
+        keep[[fault.index for fault in faults]] = False
+        return self.filter(keep), faults
+
+    @contextmanager
+    def located(self, column: str | None = None) -> Iterator[None]:
+        """Give a RecordError raised inside its file and line."""
+        try:
+            yield
+        except RecursionError:
+            raise DataError(f"{self.origin.name}, near line {self.lines[0]}: {TOO_DEEP}") from None
+        except RecordError as error:
+            line = int(self.lines[error.index]) if error.index >= 0 else None
+            raise located(error, self.origin.name, self.codec, line, column) from None
+
+
+def place(name: str, codec: Codec | None, line: int | None) -> str:
+    return name if line is None else f"{name}, {'row' if codec and codec.family == 'arrow' else 'line'} {line}"
+
+
+def located(error: RecordError, name: str, codec: Codec | None, line: int | None, column: str | None = None) -> DataError:
+    within = f", column {clipped(column)}" if column else ""
+    hint = f" {SKIP_HINT}" if isinstance(error, MalformedRecord) and codec else ""
+    return DataError(f"{place(name, codec, line)}{within}: {error.problem}{hint}")

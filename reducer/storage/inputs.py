@@ -1,0 +1,188 @@
+"""Inputs as bytes: files, pipes and Arrow streams, and the expansion of folders and globs into them."""
+
+import glob
+import io
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from reducer.errors import DataError, UsageError, near_matches
+from reducer.runtime.scratch import Scratch
+from reducer.storage.names import MANIFEST_SUFFIX, format_and_compression, is_url
+
+
+class Input:
+    """One stream of bytes. `name` is safe to print, and `size` is None until it is known."""
+
+    name: str
+    size: int | None = None
+    replayable = True  # Can be opened again, and can seek.
+    portable = False  # Another process can open it too.
+    remote = False
+    path: str | None = None  # Absolute, for a regular file on this machine.
+
+    def open(self) -> BinaryIO:
+        raise NotImplementedError
+
+    def open_random_access(self) -> Any:
+        """A file for Parquet's reader."""
+        return self.open()
+
+    def check_unchanged(self) -> None:
+        """Raise if the input is not what it was when the run began."""
+
+    def make_replayable(self, scratch: Scratch, stream: BinaryIO | None = None) -> None:
+        """Copy a pipe to disk; `stream` is the pipe if it is open already."""
+
+    def changed(self) -> DataError:
+        return DataError(f"{self.name} changed while it was being read. Run again when nothing is writing to it.")
+
+
+class FileInput(Input):
+    portable = True
+    path: str
+
+    def __init__(self, name: str) -> None:
+        self.name, self.path = name, os.path.abspath(name)
+        self._state = self._current_state()
+        self.size = self._state[0]
+
+    def _current_state(self) -> tuple[int, int]:
+        status = os.stat(self.path)
+        return status.st_size, status.st_mtime_ns
+
+    def open(self) -> BinaryIO:
+        self.check_unchanged()
+        return open(self.path, "rb", buffering=0)
+
+    def open_random_access(self) -> Any:
+        import pyarrow as pa
+
+        self.check_unchanged()
+        return pa.OSFile(os.fsencode(self.path))
+
+    def check_unchanged(self) -> None:
+        if self._current_state() != self._state:
+            raise self.changed()
+
+
+class PipeInput(Input):
+    """Standard input, a FIFO or a device."""
+
+    replayable = False
+
+    def __init__(self, name: str) -> None:
+        self.name = "stdin" if name == "-" else name
+        self._file: str | int = 0 if name == "-" else name
+
+    def open(self) -> BinaryIO:
+        if self.replayable:
+            import pyarrow as pa
+
+            # Each reader needs a position of its own in the one unnamed copy.
+            return io.BufferedReader(pa.PythonFile(self._copy, "r").get_stream(0, self.size))
+        return self._open_pipe()
+
+    def open_random_access(self) -> Any:
+        return self._copy
+
+    def _open_pipe(self) -> BinaryIO:
+        import fcntl
+
+        pipe = open(self._file, "rb", buffering=0, closefd=self._file != 0)  # noqa: SIM115
+        if self._file == 0 and pipe.isatty():
+            raise UsageError("The input is - but nothing is piped in. Pipe data in, or name a file.")
+        with suppress(OSError, AttributeError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)  # Sixteen times fewer wake-ups than the default.
+        return pipe
+
+    def make_replayable(self, scratch: Scratch, stream: BinaryIO | None = None) -> None:
+        if not self.replayable:
+            self._copy = tempfile.TemporaryFile(dir=scratch.folder)  # noqa: SIM115
+            with stream or self._open_pipe() as pipe:
+                shutil.copyfileobj(pipe, self._copy, 1 << 20)
+            self._copy.flush()
+            self.size, self.replayable = self._copy.tell(), True
+
+
+class ArrowInput(Input):
+    """An object with `__arrow_c_stream__`. It may be a one-shot reader, so it is read once."""
+
+    replayable = False
+
+    def __init__(self, data: Any) -> None:
+        self.name, self.data = f"<{type(data).__name__}>", data
+
+
+def listed(inputs: Any) -> list[Any]:
+    """One input or several, as a list."""
+    single = isinstance(inputs, str | os.PathLike) or hasattr(inputs, "__arrow_c_stream__")
+    return list(inputs) if not single and isinstance(inputs, Iterable) else [inputs]
+
+
+def expand(inputs: Any, own_outputs: Collection[str] = ()) -> list[Input]:
+    """Folders and globs expand in sorted order, without `own_outputs`, manifests or hidden files."""
+    found: list[Input] = []
+    own = {os.path.realpath(name) for name in own_outputs}
+    given = listed(inputs)
+    if not given:
+        raise UsageError("There is no input. Name at least one file.")
+    if sum(isinstance(item, str) and item == "-" for item in given) > 1:
+        raise UsageError("Standard input can be read only once. Give - once.")
+    for item in given:
+        if hasattr(item, "__arrow_c_stream__"):
+            found.append(ArrowInput(item))
+        elif not isinstance(item, str | os.PathLike):
+            raise UsageError(f"An input is a path, a URL or an Arrow stream, not {type(item).__name__}.")
+        elif is_url(name := os.fspath(item)):
+            from reducer.storage.remote import expand_url
+
+            found += expand_url(name, own_outputs)
+        elif name == "-" or os.path.exists(name) and not os.path.isdir(name):
+            found.append(FileInput(name) if name != "-" and stat.S_ISREG(os.stat(name).st_mode) else PipeInput(name))
+        else:
+            files = [file for file in _files_of(name) if os.path.realpath(file) not in own and not is_manifest(file)]
+            if not files:
+                raise DataError(_nothing_at(name))
+            found += map(FileInput, files)
+    return found
+
+
+def is_data_name(relative: str) -> bool:
+    """Whether a file found in a folder is data. Spark and its kin start their bookkeeping with _ or a dot."""
+    hidden = any(part.startswith((".", "_")) for part in relative.split("/"))
+    return not hidden and format_and_compression(relative)[0] is not None and not relative.endswith(MANIFEST_SUFFIX)
+
+
+def is_manifest(path: str) -> bool:
+    with open(path, "rb") as file:
+        return path.endswith(MANIFEST_SUFFIX) or file.read(32).startswith(b'{\n  "manifest_version":')
+
+
+def _files_of(name: str) -> list[str]:
+    if not os.path.isdir(name):
+        matches = sorted(glob.glob(name, recursive=True))
+        found = (file for match in matches for file in (_files_of(match) if os.path.isdir(match) else [match]))
+        return list(dict.fromkeys(found))
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    walk = os.walk(name, onerror=refuse, followlinks=True)
+    paths = (os.path.join(folder, file) for folder, _, files in walk for file in files)
+    return sorted(path for path in paths if is_data_name(os.path.relpath(path, name)))
+
+
+def _nothing_at(name: str) -> str:
+    if os.path.isdir(name):
+        return f"{name} holds no JSONL, JSON, CSV, TSV or Parquet file. Name the files, or give a glob."
+    if any(sign in name for sign in "*?["):
+        return f"No file matches {name}. Check the pattern."
+    folder, file = os.path.split(name)
+    beside = sorted(os.listdir(folder or ".")) if os.path.isdir(folder or ".") else []
+    hint = near_matches(file, beside)
+    return f"{name} does not exist. {hint if hint.startswith('Did') else 'Check the path.'}"

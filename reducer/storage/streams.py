@@ -1,0 +1,106 @@
+"""Layers between an input's stored bytes and UTF-8 text: hashing, decompression and decoding."""
+
+import codecs
+import io
+from typing import Any, BinaryIO
+
+import xxhash
+
+_MAGIC = {b"\x1f\x8b": "gz", b"\x28\xb5\x2f\xfd": "zst", b"\xfd7zXZ\x00": "xz", b"BZh": "bz2", b"\x50\x2a\x4d\x18": "zst"}
+
+
+class Peekable(io.RawIOBase):
+    """A reader that can look ahead, and whose `readinto` fills the buffer unless the stream ends."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self._ahead = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self, count: int) -> bytes:
+        if len(self._ahead) < count:
+            self._ahead = self.read(count)
+        return self._ahead[:count]
+
+    def readinto(self, buffer: Any) -> int:
+        view = memoryview(buffer).cast("B")
+        filled = min(len(view), len(self._ahead))
+        view[:filled], self._ahead = self._ahead[:filled], self._ahead[filled:]
+        while filled < len(view) and (count := self._fill(view[filled:])):
+            filled += count
+        return filled
+
+    def _fill(self, view: memoryview) -> int:
+        return self._stream.readinto(view)
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
+
+
+class Hashed(Peekable):
+    """Counts and hashes the stored bytes as they pass."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        super().__init__(stream)
+        self._hash = xxhash.xxh3_128()
+        self.count = 0
+
+    def _fill(self, view: memoryview) -> int:
+        count = super()._fill(view)
+        self._hash.update(view[:count])
+        self.count += count
+        return count
+
+    def finish(self) -> str:
+        """Read what is left, and give the hash as the manifest shows it."""
+        rest = bytearray(1 << 20)
+        while self.readinto(rest):
+            pass
+        return "xxh3_128:" + self._hash.hexdigest()
+
+
+class _Transcoded(io.RawIOBase):
+    def __init__(self, stream: Any, encoding: str) -> None:
+        self._chunks = codecs.iterdecode(iter(lambda: stream.read(1 << 16), b""), encoding)
+        self._ready = b""
+
+    def readinto(self, buffer: Any) -> int:
+        self._ready = self._ready or next(self._chunks, "").encode()
+        count = min(len(buffer), len(self._ready))
+        buffer[:count], self._ready = self._ready[:count], self._ready[count:]
+        return count
+
+
+def decompressed(stream: Peekable) -> Peekable:
+    """The stream itself unless its first bytes show compression."""
+    start = stream.peek(10)
+    kind = next((kind for magic, kind in _MAGIC.items() if start.startswith(magic)), None)
+    if kind is None or (kind == "bz2" and start[4:] not in (b"1AY&SY", b"\x17rE8P\x90")):
+        return stream
+    from xopen import xopen
+
+    return Peekable(xopen(stream, "rb", format=kind, threads=0))  # type: ignore[call-overload]
+
+
+def as_utf8(stream: Peekable, encoding: str) -> Peekable:
+    """The stream in UTF-8, without a byte order mark."""
+    if encoding not in ("utf-8", "utf-8-sig"):
+        stream = Peekable(_Transcoded(stream, encoding))
+    if stream.peek(3) == codecs.BOM_UTF8:
+        stream.read(3)
+    return stream
+
+
+def compressed(data: Any, compression: str | None) -> Any:
+    """One whole member of a compressed file. Members written one after another read as one stream."""
+    if compression is None:
+        return data
+    from xopen import xopen
+
+    member = io.BytesIO()
+    with xopen(member, "wb", format=compression, threads=0) as writer:  # type: ignore[call-overload]
+        writer.write(data)
+    return member.getbuffer()
