@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from reducer.arrays import mask_of
 from reducer.dedup.rows import MATCH, RowLog
 from reducer.runtime.scratch import Ledger, Scratch
 from reducer.runtime.sorting import joined, run_starts, sorted_by
-from reducer.text.ragged import from_arrow, present, slices
+from reducer.text.ragged import from_arrow, slices
 
 _ENTRY = np.dtype([("high", "u8"), ("low", "u8"), ("position", "u8")])
 
@@ -24,7 +25,7 @@ class ExactIndex:
     def add(self, values: pa.Array, positions: np.ndarray) -> None:
         """Take in strings or bytes at ascending positions, from any thread. A null duplicates nothing."""
         if values.null_count:
-            positions = positions[present(values)]
+            positions = positions[mask_of(values.is_valid())]
             values = values.drop_null()
         entries = np.empty(len(values), _ENTRY)
         entries["position"] = positions

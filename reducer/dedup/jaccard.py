@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reducer.arrays import offsets_from
 from reducer.dedup.minhash import HALF, MOST_SHINGLES
 from reducer.dedup.verdicts import LINK, rows_of
 from reducer.runtime.scratch import Tape
-from reducer.text.ragged import offsets_of, slices, take_rows
+from reducer.text.ragged import slices, take_rows
 
 # Where a row's shingles are on their tape, in bytes, and how many there are.
 CARD = np.dtype([("position", "u8"), ("fingerprint", "u8"), ("offset", "i8"), ("size", "i8")])
@@ -37,7 +38,7 @@ class ShingleSets:
         # Between two lone shingles the fingerprints have the last word: among millions, 32-bit hashes collide.
         unknown = np.flatnonzero(~identical & (smaller / larger >= threshold) & (larger > 1))
         similarity = identical.astype(np.float64)
-        for part in slices(offsets_of((smaller + larger)[unknown]), _SLICE_SHINGLES, len(pairs)):
+        for part in slices(offsets_from((smaller + larger)[unknown]), _SLICE_SHINGLES, len(pairs)):
             chosen = unknown[part]
             similarity[chosen] = self._jaccard(later.take(chosen), earlier.take(chosen))
         similar = similarity >= threshold
@@ -54,7 +55,7 @@ class ShingleSets:
         words = np.repeat(np.tile(labels, 2), sizes)
         words |= shingles
         words.sort(kind="stable")  # Two sorted halves, which the stable sort merges in one pass.
-        starts = offsets_of(one["size"] + other["size"])[:-1]
+        starts = offsets_from(one["size"] + other["size"])[:-1]
         shared = np.add.reduceat(words[1:] == words[:-1], starts, dtype=np.int32)
         return shared / (np.searchsorted(words, labels | known_to, "right") - starts - shared)
 
@@ -66,7 +67,7 @@ def _scattered(tape: Tape, offsets: np.ndarray, lengths: np.ndarray) -> np.ndarr
     gaps = np.append(starts[1:] - (starts + sizes)[:-1], 0)
     far = gaps > _GAP_BYTES
     gaps[far] = 0
-    bounds, parts = offsets_of(sizes + gaps), [np.empty(0, np.uint8)]
+    bounds, parts = offsets_from(sizes + gaps), [np.empty(0, np.uint8)]
     for part in slices(bounds, _READ_BYTES, len(starts)):
         places = bounds[part.start : part.stop + 1] - bounds[part.start]
         opens = np.flatnonzero(np.append(True, far[part][:-1]))
@@ -78,4 +79,4 @@ def _scattered(tape: Tape, offsets: np.ndarray, lengths: np.ndarray) -> np.ndarr
         # Records and gaps alternate.
         cuts = np.column_stack([places[:-1], places[:-1] + sizes[part]]).ravel()
         parts.append(take_rows(data, cuts, np.arange(0, len(cuts), 2)))
-    return take_rows(np.concatenate(parts), offsets_of(sizes), asked)
+    return take_rows(np.concatenate(parts), offsets_from(sizes), asked)

@@ -14,8 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from reducer.arrays import offsets_from
 from reducer.runtime.sorting import run_starts
-from reducer.text.ragged import from_arrow, offsets_of
+from reducer.text.ragged import from_arrow
 from reducer.text.tokens import mixed, token_slices
 
 SHINGLE_TOKENS = 3
@@ -127,7 +128,7 @@ def _shingles(tokens: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.n
 def _sketch(first_row: int, tokens: np.ndarray, offsets: np.ndarray, permutations: int) -> Sketches:
     rows = np.flatnonzero(np.diff(offsets))
     hashes, counts = _shingles(tokens, np.append(offsets[rows], len(tokens)))
-    firsts = offsets_of(counts)[:-1]
+    firsts = offsets_from(counts)[:-1]
     sums, first_hashes = np.add.reduceat(hashes, firsts), hashes[firsts]
     # With the text's number in the high half, one sort orders every text's set.
     labels = np.arange(len(rows) + 1, dtype=np.uint64) << HALF

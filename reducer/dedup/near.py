@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from reducer.arrays import offsets_from
 from reducer.dedup.buckets import CROWD, NEAREST, Buckets
 from reducer.dedup.jaccard import CARD, ShingleSets
 from reducer.dedup.minhash import Bands, sketches
@@ -14,7 +15,6 @@ from reducer.errors import DataError
 from reducer.runtime.scratch import Ledger, Scratch, Tape
 from reducer.runtime.sorting import sorted_by
 from reducer.runtime.threads import threaded_map
-from reducer.text.ragged import offsets_of
 
 MOST_ROUNDS = 8
 MOST_ROWS = 2**32 - 1  # A pair of row numbers is one 64-bit word.
@@ -41,7 +41,7 @@ class NearIndex:
             entries = np.empty(len(some.rows), self._entry)
             entries["position"] = positions[some.rows]
             entries["fingerprint"] = some.fingerprints
-            entries["offset"] = self._shingles.append(some.shingles) + offsets_of(some.sizes * 4)[:-1]
+            entries["offset"] = self._shingles.append(some.shingles) + offsets_from(some.sizes * 4)[:-1]
             entries["size"] = some.sizes
             entries["keys"] = self._bands.keys(some.signatures)
             self._rows.append(entries)

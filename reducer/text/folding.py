@@ -10,7 +10,8 @@ import unicodedata
 
 import numpy as np
 
-from reducer.text.ragged import offsets_of, take_rows
+from reducer.arrays import offsets_from
+from reducer.text.ragged import take_rows
 
 # Scripts written without spaces between words, in which each character is a token.
 UNSPACED = (
@@ -121,7 +122,7 @@ def _composed(data: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> tuple[
     chosen = np.arange(len(offsets) - 1)
     chosen[rows] = len(chosen) + np.arange(len(rows))
     data = take_rows(np.frombuffer(raw + b"".join(texts), np.uint8), both, chosen)
-    return data, offsets_of(np.diff(both)[chosen])
+    return data, offsets_from(np.diff(both)[chosen])
 
 
 def _replaced(
@@ -136,6 +137,6 @@ def _replaced(
     cuts[1::2], cuts[2::2] = starts, stops
     pieces = np.arange(len(cuts))
     pieces[1::2] = len(cuts) + entries
-    growth = offsets_of(np.diff(form_offsets).take(entries) - (stops - starts))
+    growth = offsets_from(np.diff(form_offsets).take(entries) - (stops - starts))
     spliced = take_rows(np.append(data, forms), np.append(cuts, len(data) + form_offsets), pieces)
     return spliced, offsets + growth[np.searchsorted(starts, offsets)]

@@ -6,11 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-
-def offsets_of(lengths: np.ndarray) -> np.ndarray:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
+from reducer.arrays import bytes_of, mask_of, texts_from
 
 
 def slices(offsets: np.ndarray, most_items: int, most_rows: int) -> Iterator[slice]:
@@ -23,11 +19,6 @@ def slices(offsets: np.ndarray, most_items: int, most_rows: int) -> Iterator[sli
         start = stop
 
 
-def _as_arrow(data: np.ndarray, offsets: np.ndarray) -> pa.Array:
-    """View rows of bytes as an Arrow array, whose kernels copy whole rows where numpy would index every byte."""
-    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
-
-
 def from_arrow(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The bytes and offsets of a string or binary array, without copying the bytes. A null is an empty row."""
     values = values.cast(pa.large_binary())
@@ -36,19 +27,14 @@ def from_arrow(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     _, offset_buffer, data = values.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64, len(values) + 1, values.offset * 8)
     # Arrow allows a null to have bytes, though few have any.
-    if values.null_count and np.diff(offsets)[~present(values)].any():
+    if values.null_count and np.diff(offsets)[mask_of(values.is_null())].any():
         return from_arrow(values.fill_null(b""))
     return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
-def present(values: pa.Array) -> np.ndarray:
-    """Mark the values that are not null."""
-    return np.from_dlpack(values.is_valid().cast(pa.uint8())).view(bool)
-
-
 def take_rows(data: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The bytes of the chosen rows, end to end."""
+    """The bytes of the chosen rows, end to end. Arrow copies whole rows, where numpy would index every byte."""
     indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))])
     # The system's pool shares free memory with numpy. Arrow's own would keep a reserve for each thread.
-    taken = pc.take(_as_arrow(data, offsets), indices, memory_pool=pa.system_memory_pool())
-    return from_arrow(taken)[0]
+    taken = pc.take(texts_from(data, offsets), indices, memory_pool=pa.system_memory_pool())
+    return bytes_of(taken)

@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from reducer.arrays import offsets_from
 from reducer.text.folding import fold, folded
-from reducer.text.ragged import from_arrow, offsets_of, slices
+from reducer.text.ragged import from_arrow, slices
 
 # Large enough to dwarf the cost of a numpy call, small enough that the temporaries stay in cache.
 SLICE_BYTES = 1 << 19
@@ -33,7 +34,7 @@ def token_hashes(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     for rows, hashes, token_offsets in token_slices(data, offsets):
         parts.append(hashes)
         counts[rows] += np.diff(token_offsets)
-    return np.concatenate(parts), offsets_of(counts)
+    return np.concatenate(parts), offsets_from(counts)
 
 
 def token_slices(data: np.ndarray, offsets: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
@@ -107,7 +108,7 @@ def _hashed(text: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.nda
     long = np.flatnonzero(lengths > 8)
     if len(long):
         counts = (lengths[long] - 1) >> 3
-        firsts = offsets_of(counts)
+        firsts = offsets_from(counts)
         owner = np.repeat(long, counts)
         skipped = (np.arange(1, len(owner) + 1) - np.repeat(firsts[:-1], counts)) << 3
         rest = eights[starts[owner] + skipped] & _LOW_BYTES.take(lengths[owner] - skipped, mode="clip")
@@ -129,4 +130,4 @@ def _with_bare_punctuation(
     if not rows:
         return hashes, token_offsets
     counts[rows] = 1
-    return np.insert(hashes, token_offsets[rows], np.array(marks, np.uint64)), offsets_of(counts)
+    return np.insert(hashes, token_offsets[rows], np.array(marks, np.uint64)), offsets_from(counts)
