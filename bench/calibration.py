@@ -34,7 +34,7 @@ def _search(peer: str, task: Task, budget_bytes: int) -> float | None:
 
 
 def calibrated(peer: str, task: Task, dataset: str, budget_bytes: int) -> Task:
-    """The task with the right fraction. Tasks share one when their `dataset` holds the same rows, in any format."""
+    """The task with the right fraction. Tasks that name the same `dataset` and do the same job share one."""
     job = f"{dataset}, {task.method}, to {budget_bytes} bytes of {task.output_format}"
     fractions = _known().get(job, {})
     if peer not in fractions:

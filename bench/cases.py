@@ -9,7 +9,6 @@ from bench.trials import Route, Setting, Trial
 
 QUERIES = ("DuckDB", "Polars")
 JSONL = (*QUERIES, "Polars, raw lines")
-PIPE = (*QUERIES, "DuckDB, raw lines")
 CSV = (*QUERIES, "qsv")
 GB = 1_000_000_000
 
@@ -43,7 +42,7 @@ GROUPS = {
         Case("csv-parquet", "CSV to Parquet", Route("corpus.csv"), 1.2),
         Case("csv-csv", "CSV to CSV", Route("corpus.csv", "csv", peers=CSV)),
         Case("parquet-parquet", "Parquet to Parquet", Route("corpus.parquet"), 1.2),
-        Case("pipe", "JSONL from a pipe to Parquet", Route(piped=True, peers=PIPE), 2),
+        Case("pipe", "JSONL from a pipe to Parquet", Route(piped=True, peers=JSONL), 2),
     ],
     # Text to the same text is not here: the two sizes give the fraction, with no pilot pass.
     "whole": [

@@ -1,10 +1,11 @@
 """The same jobs in DuckDB, Polars and qsv, each written the fastest way that we found.
 
-Kept because they were faster: zstd level 1 (level 3 took 1.7 times the CPU), row groups of about 12 MB, no
-promise about row order, no statistics, and CSV to CSV with no type inference. A hash filter is as fast as
-`random()` and repeats. Handing over the schema gained nothing once inference read few rows.
+Kept because they were faster: zstd level 1 (level 3 took DuckDB 1.7 times the CPU), row groups of about 12 MB, no
+promise about row order, no statistics from Polars, and CSV to CSV with no type inference. A hash filter is about
+as fast as `random()`, and repeats. Handing over the schema gained little, so it is inferred from a few rows.
 
-The "raw lines" peers go beyond an ordinary query: they choose among unparsed lines and parse only those chosen.
+"Polars, raw lines" goes beyond an ordinary query: it chooses among unparsed lines and parses only those chosen.
+The same trick in DuckDB was slower than in Polars.
 
 This module is what the timed process runs, so it imports no engine until it knows which.
 """
@@ -41,6 +42,7 @@ class Task:
     fraction: float = 0.1
     row_group_rows: int = 20_000
     piped: bool = False
+    quoted_newlines: bool = False
     pilot_budget_bytes: int | None = None
     rows: int = 0
     floor: int = 0
@@ -70,9 +72,8 @@ class Task:
 
 DUCKDB_SCANS = {
     "jsonl": "read_ndjson('{}', sample_size = 100)",
-    "csv": "read_csv('{}', sample_size = 2048, all_varchar = {as_text})",
+    "csv": "read_csv('{}', sample_size = 2048, all_varchar = {as_text}, parallel = {parallel})",
     "parquet": "read_parquet('{}')",
-    "lines": "read_ndjson_objects('{}')",
 }
 DUCKDB_QUERIES = {
     "sample": "FROM {scan} WHERE hash({key}) < {threshold}",
@@ -89,27 +90,26 @@ DUCKDB_QUERIES = {
 }
 
 
-def _duckdb(task: Task, raw_lines: bool = False) -> None:
+def _duckdb(task: Task) -> None:
     import duckdb
 
     options = {
-        "jsonl": "FORMAT csv, HEADER false, QUOTE '', ESCAPE ''" if raw_lines else "FORMAT json",
+        "jsonl": "FORMAT json",
         "csv": "FORMAT csv",
         "parquet": f"FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE {task.row_group_rows}",
     }.get(task.output_format)
     if task.method == "folds":
         options += ", PARTITION_BY fold, OVERWRITE_OR_IGNORE"
     connection = duckdb.connect(config={"preserve_insertion_order": False})
-    scan = DUCKDB_SCANS["lines" if raw_lines else task.source_format].format(
-        "/dev/stdin" if task.piped else task.pattern, as_text=task.output_format == "csv"
+    scan = DUCKDB_SCANS[task.source_format].format(
+        "/dev/stdin" if task.piped else task.pattern,
+        as_text=task.output_format == "csv",
+        # DuckDB 2.0's parallel reader starts inside a quoted field somewhere in 3 GB of them, and fails.
+        parallel=not task.quoted_newlines,
     )
-    fields = asdict(task) | {"scan": scan, "threshold": f"{task.threshold}::UBIGINT"}
-    query = DUCKDB_QUERIES[task.method].format_map(fields | ({"key": "json::VARCHAR"} if raw_lines else {}))
-    if raw_lines and task.output_format == "parquet":
-        # A pipe cannot be read twice, so the structure is taken from the file behind it: the schema, handed over.
-        with open(task.source) as file:
-            first = file.readline().replace("'", "''")
-        query = f"SELECT unnest(from_json(json, json_structure('{first}'))) FROM ({query})"
+    query = DUCKDB_QUERIES[task.method].format_map(
+        asdict(task) | {"scan": scan, "threshold": f"{task.threshold}::UBIGINT"}
+    )
     connection.execute(f"COPY ({query}) TO '{task.output}' ({options})" if task.output else query).fetchall()
 
 
@@ -163,7 +163,6 @@ def _polars(task: Task, raw_lines: bool = False) -> None:
 ENGINES: dict[str, Callable[[Task], None]] = {
     "DuckDB": _duckdb,
     "Polars": _polars,
-    "DuckDB, raw lines": partial(_duckdb, raw_lines=True),
     "Polars, raw lines": partial(_polars, raw_lines=True),
 }
 

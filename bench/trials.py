@@ -100,12 +100,14 @@ class Route:
             key="id" if shape else "doc_id",
             row_group_rows=ROW_GROUP_BYTES // (shape.row_bytes if shape else corpus.ROW_BYTES),
             piped=self.piped,
+            quoted_newlines=stem == "multiline",
             pilot_budget_bytes=budget_bytes if self.pilot else None,
         )
         if self.pilot or self.method == "every":
             return task
-        # Only the corpus is alike in every format: embeddings are 32-bit in Parquet but read as 64-bit from JSON.
-        dataset = f"corpus-{format_size(setting.size_bytes)}" if stem == "corpus" else source.name
+        # The corpus's text forms share a fraction. From Parquet, DuckDB's output is a little smaller.
+        shared = stem == "corpus" and task.source_format != "parquet"
+        dataset = f"corpus-{format_size(setting.size_bytes)}" if shared else source.name
         return calibrated(peer, task, dataset, budget_bytes)
 
 
