@@ -94,7 +94,10 @@ GROUPS = {
         Case("profile", "profile, beside SUMMARIZE", trials.profile, 0.5),
         Case("verify", "verify", trials.verify, None),
     ],
-    "startup": [Case("small", "A 1 MB file, and --help", trials.small_file, None, rounds=9)],
+    "startup": [
+        Case("small", "A 1 MB file", trials.small_file, None, rounds=9),
+        Case("import", "A 1 MB file and --help, beside importing pyarrow", trials.startup, 0.4, rounds=9),
+    ],
     "scale": [_memory("tenfold", "Ten times the input, piped from the generator", trials.tenfold)],
 }
 DEFAULT_GROUPS = [group for group in GROUPS if group != "scale"]

@@ -149,9 +149,14 @@ def verify(setting: Setting) -> Trial:
 
 def small_file(setting: Setting) -> Trial:
     """A 1 MB file, whatever the run's size: nearly all of the time is start-up."""
-    trial = Route()(replace(setting, size_bytes=1_000_000))
+    return Route()(replace(setting, size_bytes=1_000_000))
+
+
+def startup(setting: Setting) -> Trial:
+    """The 1 MB file and --help, beside the import that any run must pay for."""
+    trial = small_file(replace(setting, with_peers=False))
     trial.commands.append(Command("reducer --help", [REDUCER, "--help"]))
-    trial.commands.append(Command("import pyarrow", [sys.executable, "-c", "import pyarrow"]))
+    trial.commands.append(Command("import pyarrow", [sys.executable, "-c", "import pyarrow"], peer=True))
     return trial
 
 
