@@ -65,8 +65,11 @@ def _rank(group: str) -> int:
 def _keep_pandas_out() -> None:
     """pyarrow imports pandas, if it is installed, to see whether a list is a Series. That costs 0.3 s and 50 MB."""
     if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
         import pyarrow
 
-        pyarrow.array([])  # It looks once, and remembers.
-        del sys.modules["pandas"]
+        # Compiled code takes a None in sys.modules for the module, so the import is made to find nothing instead.
+        path, sys.path = sys.path, []
+        try:
+            pyarrow.array([])  # It looks once, and remembers.
+        finally:
+            sys.path = path
