@@ -58,7 +58,9 @@ class Options:
         given, values = {}, {}
         for word, value in keywords.items():
             if (name := by_flag.get(flag(str(word)))) is None:
-                raise UsageError(f"{clipped(str(word))} is not an option. {near_matches(str(word), declared, 'options')}")
+                raise UsageError(
+                    f"{clipped(str(word))} is not an option. {near_matches(str(word), declared, 'options')}"
+                )
             if value is None or (value is False and not declared[name].metavar) or value in ([], ()):
                 continue
             try:
@@ -98,9 +100,14 @@ class ReadOptions(Options):
 @dataclass(frozen=True, eq=False, repr=False)
 class StreamOptions(ReadOptions):
     budget: int | None = option(
-        "Size", q.size_or_none, "SIZE", f"Cap on the output's bytes, or none. Default: {DEFAULT_BUDGET} if nothing else reduces."
+        "Size",
+        q.size_or_none,
+        "SIZE",
+        f"Cap on the output's bytes, or none. Default: {DEFAULT_BUDGET} if nothing else reduces.",
     )
-    rows: int | None = option("Size", q.count_from(1), "N", "Exactly N rows (200k works); at most N with keys or windows.")
+    rows: int | None = option(
+        "Size", q.count_from(1), "N", "Exactly N rows (200k works); at most N with keys or windows."
+    )
     fraction: float | None = option("Size", q.fraction, "F", "Keep each row, key or window with chance F: 0.08 or 8%.")
     loaded_budget: int | None = option("Size", q.size_or_none, "SIZE", "Cap on the sample's size as an Arrow table.")
 
@@ -134,7 +141,9 @@ class StreamOptions(ReadOptions):
     )
     near_dedup: str | None = option("Cleaning", q.text, "COL", "Drop near-duplicate texts. The first stays.")
     similarity: float = option("Cleaning", q.fraction, "J", "Jaccard threshold for --near-dedup. Default: 0.8.", 0.8)
-    rejects: str | None = option("Cleaning", q.text, "FILE", "Write what cleaning dropped, and why, as JSONL.", path=True)
+    rejects: str | None = option(
+        "Cleaning", q.text, "FILE", "Write what cleaning dropped, and why, as JSONL.", path=True
+    )
 
     to: str | None = option("Formats", q.one_of(*FORMATS), "FMT", "Default: from the name; on stdout, the input's.")
     shuffle: bool = switch("Output", "Seeded random order instead of input order.")

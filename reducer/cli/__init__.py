@@ -17,12 +17,16 @@ from reducer.cli.terminal import say
 from reducer.errors import ReducerError
 from reducer.version import VERSION
 
-app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
 app.command("stream")(stream.command)
 
 
 @app.callback(invoke_without_command=True)
-def root(context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+def root(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
     """Shrink a large JSONL, CSV or Parquet dataset to a fair sample that fits a byte budget.
 
     \b

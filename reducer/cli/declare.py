@@ -30,7 +30,9 @@ def with_options(options: type[Options]) -> Callable[[Command], Command]:
                 if option.metavar and not option.repeatable:
                     first, *more = keywords[name] or [None]
                     if more:  # Keeping the last, as is usual, would drop a filter or a stratum without a word.
-                        raise UsageError(f"{flag(name)} is given twice. Give it once, as {flag(name)} {option.metavar}.")
+                        raise UsageError(
+                            f"{flag(name)} is given twice. Give it once, as {flag(name)} {option.metavar}."
+                        )
                     keywords[name] = first
             _keep_pandas_out()
             return command(**keywords)

@@ -26,7 +26,9 @@ def width_of(text: str) -> int:
 
 def table(rows: Sequence[Sequence[str]], left: int = 1, longest: int = 48) -> list[str]:
     """Lines with the first `left` columns aligned left and the others right."""
-    cells = [[text if len(text) <= longest else text[: longest - 3] + "..." for text in map(printable, row)] for row in rows]
+    cells = [
+        [text if len(text) <= longest else text[: longest - 3] + "..." for text in map(printable, row)] for row in rows
+    ]
     widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
 
     def padded(at: int, text: str) -> str:

@@ -55,7 +55,9 @@ def as_json(array: pa.Array) -> pa.Array:
             text = _bracketed("[", as_json(items), lengths, "]")
     elif pa.types.is_nested(kind):
         raise RecordError(-1, f"a value of type {kind} has no form as text.")
-    elif any(test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)):
+    elif any(
+        test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    ):
         return as_text(array).fill_null("null")
     else:
         return _quoted(array if is_text(kind) else as_text(array))
@@ -96,6 +98,8 @@ def _time_text(array: pa.Array) -> pa.Array:
     if getattr(array.type, "tz", None):
         array = array.cast(pa.timestamp(array.type.unit, "UTC"))
     text = array.cast(pa.string())
-    if matches(text, "^<").any():
-        raise RecordError(-1, f"a time lies beyond the year 32767, so it has no form as text. {_TO_PARQUET}")
+    if (distant := matches(text, "^<")).any():  # Arrow spells no year beyond 32767.
+        zone = "UTC" if getattr(array.type, "tz", None) else "naive"
+        spelled = np.datetime_as_string(numpy_of(array.filter(distant)), timezone=zone)
+        text = pc.replace_with_mask(text, distant, pa.array(spelled.tolist(), pa.string()))
     return pc.replace_substring(text, " ", "T")

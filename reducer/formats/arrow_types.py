@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from reducer.arrays import numpy_of, offsets_from
 from reducer.errors import DataError, clipped
 
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType, pa.MapType)
 _UNVIEWED = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
@@ -17,7 +18,8 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType)
+    """Lists of any layout, and maps."""
+    return isinstance(kind, _LISTS)
 
 
 def items_of(array: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -88,7 +90,9 @@ def loaded_bytes(table: pa.Table) -> int:
 
     def missing_bitmaps(array: pa.Array) -> int:
         array = getattr(array, "storage", array)
-        inner = array.flatten() if pa.types.is_struct(array.type) else [items_of(array)[0]] if is_list(array.type) else []
+        inner = (
+            array.flatten() if pa.types.is_struct(array.type) else [items_of(array)[0]] if is_list(array.type) else []
+        )
         own = 0 if array.buffers()[0] else (len(array) + 7) // 8
         return own + sum(map(missing_bitmaps, inner))
 
@@ -105,7 +109,9 @@ def united(first: pa.Schema, second: pa.Schema) -> pa.Schema:
 def _united_fields(first: list[pa.Field], second: list[pa.Field], above: str) -> list[pa.Field]:
     ours, theirs = ({field.name: field for field in fields} for fields in (first, second))
     return [
-        _united_field(ours[name], theirs[name], above + name) if name in ours and name in theirs else field.with_nullable(True)
+        _united_field(ours[name], theirs[name], above + name)
+        if name in ours and name in theirs
+        else field.with_nullable(True)
         for name, field in (ours | theirs | ours).items()
     ]
 

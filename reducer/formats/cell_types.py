@@ -63,7 +63,9 @@ class CsvShape:
         self.kinds = kinds
 
     def __or__(self, other: "CsvShape") -> "CsvShape":
-        return CsvShape({name: self.kinds.get(name, 0) | other.kinds.get(name, 0) for name in {**self.kinds, **other.kinds}})
+        return CsvShape(
+            {name: self.kinds.get(name, 0) | other.kinds.get(name, 0) for name in {**self.kinds, **other.kinds}}
+        )
 
     @cached_property
     def schema(self) -> pa.Schema:

@@ -4,6 +4,7 @@ import json
 import math
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress
 from types import NoneType
 from typing import Any
 
@@ -29,6 +30,9 @@ class Column:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def filter(self, keep: np.ndarray) -> "Column":
+        return type(self)(self.values.filter(keep))
 
     @property
     def nested(self) -> bool:
@@ -112,6 +116,9 @@ class ObjectColumn(Column):
 
     def __len__(self) -> int:
         return len(self._objects)
+
+    def filter(self, keep: np.ndarray) -> Column:
+        return ObjectColumn(list(compress(self._objects, keep.tolist())))
 
     @cached_property
     def _scalars(self) -> pa.Array | None:

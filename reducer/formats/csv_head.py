@@ -61,15 +61,15 @@ class _Reading:
             return False
         # A spreadsheet pads a title to the table's width.
         padded = row.filled == 1 < self.width and row.cells[0].strip()
-        return not (padded and any(_is_header(other, self.rows[at + 1 :]) for other in below if other.filled > 1)) and not (
-            padded and len(below) > 1 and self.gap_before(at + 1)
-        )
+        return not (
+            padded and any(_is_header(other, self.rows[at + 1 :]) for other in below if other.filled > 1)
+        ) and not (padded and len(below) > 1 and self.gap_before(at + 1))
 
     @property
     def has_title(self) -> bool:
         """Whether what stands above the table can only be a title."""
         above, table = self.rows[: self.start], self.rows[self.start :]
-        if self.agreement < 0.8 or any(map(is_number, table[0].cells)) and not _is_numbered(table[0]):
+        if self.agreement < 0.8 or (any(map(is_number, table[0].cells)) and not _is_numbered(table[0])):
             return False
         if self.gap_before(self.start):
             return all(row.filled < max(self.width, 2) or len(row.cells) != self.width for row in above)
@@ -103,7 +103,9 @@ def read_head(head: bytes, options: ReadOptions, tabs_first: bool) -> Head | Non
             "the first row holds numbers like the rows below it, so it may not be a header. "
             "Pass --no-header if it is data, or --skip-rows 0 if it is the header.",
         )
-    return Head(CsvCodec(_unique(first.cells), reading.dialect, first.raw), skipped + first.line + first.raw.count(newline))
+    return Head(
+        CsvCodec(_unique(first.cells), reading.dialect, first.raw), skipped + first.line + first.raw.count(newline)
+    )
 
 
 def _choose(readings: list[_Reading], options: ReadOptions, usual: str) -> tuple[_Reading, int]:
@@ -115,6 +117,7 @@ def _choose(readings: list[_Reading], options: ReadOptions, usual: str) -> tuple
                 return table, table.start
     split = [reading for reading in readings if len(reading.rows[0].cells) > 1]
     if split:
+
         def merit(reading: _Reading) -> tuple[bool, int]:
             width = len(reading.rows[0].cells)
             return width == reading.width, width

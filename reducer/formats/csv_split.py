@@ -75,6 +75,8 @@ class CsvSplitter:
                 int(lines[-1]),
                 "a quotation mark is never closed. Close it, or pass --no-quotes if they are ordinary text in this file.",
             )
-        suspects = self._blank_byte[data[offsets[:-1]]] & self._blank_byte[data[np.maximum(offsets[1:] - 2, offsets[:-1])]]
+        suspects = (
+            self._blank_byte[data[offsets[:-1]]] & self._blank_byte[data[np.maximum(offsets[1:] - 2, offsets[:-1])]]
+        )
         records, starts = without(texts_from(data, offsets), lines[:-1], suspects, self._blank)
         return Cut(records, starts, int(offsets[-1]), int(lines[-1]))

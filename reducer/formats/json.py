@@ -89,7 +89,9 @@ class JsonCodec(Codec):
 @cache
 def _projector(keys: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
     renamed = {f"f{at}": key for at, key in enumerate(keys)}
-    return msgspec.json.Decoder(msgspec.defstruct("Fields", [(name, Any, None) for name in renamed], rename=renamed, gc=False))
+    return msgspec.json.Decoder(
+        msgspec.defstruct("Fields", [(name, Any, None) for name in renamed], rename=renamed, gc=False)
+    )
 
 
 def _descended(values: dict[str, list[Any]], path: Path) -> list[Any]:
@@ -140,7 +142,11 @@ def _parse_exactly(record: bytes, index: int) -> dict[str, Any]:
     except json.JSONDecodeError as error:
         if error.msg.startswith("Unterminated"):
             raise MalformedRecord(index, "the record ends inside a string.") from None
-        problem = "it ends too early" if error.pos >= len(text) else f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
+        problem = (
+            "it ends too early"
+            if error.pos >= len(text)
+            else f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
+        )
         raise MalformedRecord(index, f"the record is not valid JSON: {problem}.") from None
     except ValueError:
         raise MalformedRecord(index, "a number has more than 4,300 digits.") from None

@@ -9,7 +9,9 @@ from reducer.errors import DataError
 from reducer.formats.codec import MOST_COLUMNS
 
 # Kinds of value. An integer is INTEGER, and also each of the four after it that applies.
-BOOLEAN, STRING, FLOAT, LIST, OBJECT, INTEGER, NEGATIVE, BEYOND_FLOAT, BEYOND_INT64, INEXACT = (1 << n for n in range(10))
+BOOLEAN, STRING, FLOAT, LIST, OBJECT, INTEGER, NEGATIVE, BEYOND_FLOAT, BEYOND_INT64, INEXACT = (
+    1 << n for n in range(10)
+)
 
 MOST_NESTED_KEYS = 256
 MOST_TYPED_LEVELS = 16
@@ -36,7 +38,9 @@ class JsonShape:
         fields = dict(self.fields)
         for key, shape in other.fields.items():
             fields[key] = fields[key] | shape if key in fields else shape
-        return JsonShape(OBJECT, None, {key: shape.bounded() for key, shape in fields.items()}, max(self.widest, other.widest))
+        return JsonShape(
+            OBJECT, None, {key: shape.bounded() for key, shape in fields.items()}, max(self.widest, other.widest)
+        )
 
     def bounded(self) -> "JsonShape":
         """Forget the keys of a nested object that has too many, so that a shape stays small."""

@@ -15,7 +15,9 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST_SECONDS = 1e11
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_CLOCK = r"(?:(?:T|,?\s+|:)(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*([AP]M)?)?\s*(?:Z|UTC|GMT)?\s*([-+]\d\d(?::?\d\d)?)?"
+_CLOCK = (
+    r"(?:(?:T|,?\s+|:)(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*([AP]M)?)?\s*(?:Z|UTC|GMT)?\s*([-+]\d\d(?::?\d\d)?)?"
+)
 _DATES = (
     r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
     r"(?:[a-z]+,\s*)?(?P<day>\d\d?)[-/ ](?P<month>[a-z]{3})[a-z]*\.?[-/ ](?P<year>\d{4})",
@@ -39,7 +41,9 @@ def microseconds_of(column: Column) -> np.ndarray:
         for zone in (None, "UTC"):
             try:
                 # A failing cast is slow, so one value goes first.
-                return [numpy_of(some.cast(pa.timestamp("us", zone)).view(pa.int64())) for some in (texts[:1], texts)][1]
+                return [numpy_of(some.cast(pa.timestamp("us", zone)).view(pa.int64())) for some in (texts[:1], texts)][
+                    1
+                ]
             except pa.ArrowInvalid:
                 continue
     try:
@@ -68,7 +72,9 @@ def _from_text(text: str, row: int) -> int:
     except ValueError:
         ambiguous = re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", text)
         cause = "is ambiguous: dates spelled so can have the day or the month first" if ambiguous else "is not a time"
-        raise RecordError(row, f"{clipped(text)} {cause}. Write times as ISO text, such as 2024-03-01T14:30:00Z.") from None
+        raise RecordError(
+            row, f"{clipped(text)} {cause}. Write times as ISO text, such as 2024-03-01T14:30:00Z."
+        ) from None
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 
 

@@ -105,7 +105,9 @@ def place(name: str, codec: Codec | None, line: int | None) -> str:
     return name if line is None else f"{name}, {'row' if codec and codec.family == 'arrow' else 'line'} {line}"
 
 
-def located(error: RecordError, name: str, codec: Codec | None, line: int | None, column: str | None = None) -> DataError:
+def located(
+    error: RecordError, name: str, codec: Codec | None, line: int | None, column: str | None = None
+) -> DataError:
     within = f", column {clipped(column)}" if column else ""
     hint = f" {SKIP_HINT}" if isinstance(error, MalformedRecord) and codec else ""
     return DataError(f"{place(name, codec, line)}{within}: {error.problem}{hint}")

@@ -31,7 +31,9 @@ OnProgress = Callable[[Progress], None]
 class Dataset:
     """Holds a few blocks a thread, whatever the inputs' size."""
 
-    def __init__(self, sources: list[Source], limits: Limits, scratch: Scratch, on_progress: OnProgress | None = None) -> None:
+    def __init__(
+        self, sources: list[Source], limits: Limits, scratch: Scratch, on_progress: OnProgress | None = None
+    ) -> None:
         self.sources, self.limits, self.scratch, self.on_progress = sources, limits, scratch, on_progress
         self.codecs: dict[Codec, None] = {}  # Of the inputs opened so far, in order.
         self.names: dict[str, None] = {}  # Of the columns seen while looking for `wanted`.
@@ -143,7 +145,9 @@ def scratch_for(temp_dir: str | None, beside: str | None = None) -> Scratch:
     """Temporary files go beside the output, or else in the working folder: a container's /tmp is often RAM."""
     if temp_dir is not None:
         if not os.path.isdir(temp_dir) or not os.access(temp_dir, os.W_OK):
-            raise DataError(f"--temp-dir {temp_dir} is not a folder that can be written to. Create it, or name another.")
+            raise DataError(
+                f"--temp-dir {temp_dir} is not a folder that can be written to. Create it, or name another."
+            )
         return Scratch(os.path.abspath(temp_dir))
     choices = (beside, os.environ.get("TMPDIR"), ".")
     usable = (folder for folder in choices if folder and os.path.isdir(folder) and os.access(folder, os.W_OK))

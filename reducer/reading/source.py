@@ -3,9 +3,9 @@
 import lzma
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ class Opened(NamedTuple):
     origin: Origin | None  # None if the input is empty.
     lanes: list[Lane]
     lane_bytes: int = 4 * BLOCK_BYTES  # What reading one lane holds.
+    starts: Sequence[int] = (0,)  # The number of each lane's first record.
 
 
 class Source:
@@ -41,7 +42,7 @@ class Source:
         self.input, self.ordinal = input, ordinal
         self.hash: str | None = None
         self.block_bytes = BLOCK_BYTES
-        self._options, self._limits, self._scratch = options, limits, scratch
+        self._options, self.limits, self._scratch = options, limits, scratch
         self._copy: Any = None
 
     @property
@@ -78,11 +79,11 @@ class Source:
     def _open_text(self, stored: Hashed, named: str | None) -> Opened:
         text = as_utf8(decompressed(stored), self._options.encoding)
         format = format_of(text, named)
-        start = start_text(text, format, self._options, self._limits.record_bytes)
+        start = start_text(text, format, self._options, self.limits.record_bytes)
         if start is None:
             self._finish(stored)
             return Opened(None, [])
-        blocks = split(text, start.splitter, self._limits.record_bytes, start.line, self.block_bytes)
+        blocks = split(text, start.splitter, self.limits.record_bytes, start.line, self.block_bytes)
         first = next(blocks, None)
         head = raw_payload(first[0] if first else pa.array([], pa.binary()))
         origin = Origin(self.input.name, self.ordinal, start.format, start.codec, head)
@@ -134,11 +135,12 @@ class Source:
         origin = self._arrow_origin(codec)
         counts = [reader.metadata.row_group(group).num_rows for group in range(reader.metadata.num_row_groups)]
         row_bytes = (self.input.size or 0) / max(sum(counts), 1)
+        starts = list(accumulate(counts, initial=0))
         lanes = [
             self._arrow_lane(origin, map(codec.payload, reader.batches(group)), first, group, row_bytes)
-            for group, first in enumerate(np.cumsum([0, *counts[:-1]]).tolist()[: len(counts)])
+            for group, first in enumerate(starts[:-1])
         ]
-        return Opened(origin, [*lanes, self._hashing_lane(reader.metadata)], reader.lane_bytes)
+        return Opened(origin, [*lanes, self._hashing_lane(reader.metadata)], reader.lane_bytes, starts)
 
     def _hashing_lane(self, metadata: Any) -> Lane:
         with self._reading():
@@ -165,7 +167,9 @@ class Source:
         head = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in codec.schema], schema=codec.schema)
         return Origin(self.input.name, self.ordinal, "parquet", codec, head)
 
-    def _arrow_lane(self, origin: Origin, payloads: Iterator[pa.RecordBatch], first: int, lane: int, row_bytes: float) -> Lane:
+    def _arrow_lane(
+        self, origin: Origin, payloads: Iterator[pa.RecordBatch], first: int, lane: int, row_bytes: float
+    ) -> Lane:
         with self._reading():
             for payload in filter(len, payloads):
                 numbers = np.arange(first, first + len(payload))

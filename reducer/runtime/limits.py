@@ -40,7 +40,9 @@ def limits_for(memory: int | None, threads: int | None, deduplicates: bool = Fal
         raise UsageError(f"--memory is {readable_size(memory)}, and {needs}. Raise it.")
     allowed_memory, allowed_cpus = cgroup_limits(root)
     if allowed_memory < least:
-        raise ReducerError(f"The container allows {readable_size(allowed_memory)} of memory, and {needs}. Raise its limit.")
+        raise ReducerError(
+            f"The container allows {readable_size(allowed_memory)} of memory, and {needs}. Raise its limit."
+        )
     memory = int(min(memory or usual, allowed_memory))
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     affordable = (memory - BASE_BYTES - (least - LEAST_MEMORY)) // THREAD_BYTES
@@ -57,7 +59,9 @@ def cgroup_limits(root: Path) -> tuple[float, float]:
             for name in ("memory.max", "memory.limit_in_bytes"):
                 if (limit := _text(folder / name).strip()).isdigit():
                     memory = min(memory, int(limit))
-            quota = _text(folder / "cpu.max") or _text(folder / "cpu.cfs_quota_us") + " " + _text(folder / "cpu.cfs_period_us")
+            quota = _text(folder / "cpu.max") or _text(folder / "cpu.cfs_quota_us") + " " + _text(
+                folder / "cpu.cfs_period_us"
+            )
             if len(words := quota.split()) == 2 and words[0].isdigit():
                 cpus = min(cpus, int(words[0]) / int(words[1]))
     return memory, cpus

@@ -69,6 +69,10 @@ class Tape:
             raise OSError("a temporary file is shorter than what was written to it")
         return data
 
+    def blocks(self, block_bytes: int = 4 << 20) -> Iterator[np.ndarray]:
+        for offset in range(0, self.size, block_bytes):
+            yield self.read(offset, min(block_bytes, self.size - offset))
+
 
 class Ledger:
     """A growing array of one numpy dtype, kept on a tape."""

@@ -142,7 +142,7 @@ def expand(inputs: Any, own_outputs: Collection[str] = ()) -> list[Input]:
             from reducer.storage.remote import expand_url
 
             found += expand_url(name, own_outputs)
-        elif name == "-" or os.path.exists(name) and not os.path.isdir(name):
+        elif name == "-" or (os.path.exists(name) and not os.path.isdir(name)):
             found.append(FileInput(name) if name != "-" and stat.S_ISREG(os.stat(name).st_mode) else PipeInput(name))
         else:
             files = [file for file in _files_of(name) if os.path.realpath(file) not in own and not is_manifest(file)]

@@ -2,11 +2,18 @@
 
 import codecs
 import io
+from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 import xxhash
 
-_MAGIC = {b"\x1f\x8b": "gz", b"\x28\xb5\x2f\xfd": "zst", b"\xfd7zXZ\x00": "xz", b"BZh": "bz2", b"\x50\x2a\x4d\x18": "zst"}
+_MAGIC = {
+    b"\x1f\x8b": "gz",
+    b"\x28\xb5\x2f\xfd": "zst",
+    b"\xfd7zXZ\x00": "xz",
+    b"BZh": "bz2",
+    b"\x50\x2a\x4d\x18": "zst",
+}
 
 
 class Peekable(io.RawIOBase):
@@ -94,13 +101,13 @@ def as_utf8(stream: Peekable, encoding: str) -> Peekable:
     return stream
 
 
-def compressed(data: Any, compression: str | None) -> Any:
+def compressed(buffers: Iterable[Any], compression: str) -> memoryview:
     """One whole member of a compressed file. Members written one after another read as one stream."""
-    if compression is None:
-        return data
     from xopen import xopen
 
     member = io.BytesIO()
-    with xopen(member, "wb", format=compression, threads=0) as writer:  # type: ignore[call-overload]
-        writer.write(data)
+    level = 2 if compression == "xz" else None  # Its usual level holds 94 MB a thread.
+    with xopen(member, "wb", level, threads=0, format=compression) as writer:  # type: ignore[call-overload]
+        for buffer in buffers:
+            writer.write(memoryview(buffer))
     return member.getbuffer()

@@ -1,0 +1,93 @@
+"""Everything that one run of `stream` writes, named and checked before any work is done."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from reducer.errors import ReducerError, UsageError
+from reducer.manifest import Manifest
+from reducer.plan import Plan
+from reducer.storage.names import MANIFEST_SUFFIX, is_url, shown
+from reducer.storage.outputs import Output, Outputs, is_file, is_stream
+
+FOLD = "{fold}"
+
+
+class Destinations:
+    def __init__(self, plan: Plan, output: str) -> None:
+        self._plan = plan
+        if (FOLD in output) != bool(plan.folds):
+            remedy = "Put it in the name, as in sample-{fold}.parquet." if plan.folds else "Pass --folds K."
+            raise UsageError(f"--folds and {FOLD} in OUTPUT go together. {remedy}")
+        self.data_names = self._numbered(output)
+        manifest = plan.manifest or (None if is_stream(output) else _beside(output))
+        manifest = None if manifest and manifest.lower() == "none" else manifest
+        # With --folds, a name without {fold} gets the manifest of the whole run.
+        self.each_fold = manifest is not None and (FOLD in manifest or not plan.folds)
+        self.manifest_names = [] if manifest is None else self._numbered(manifest) if self.each_fold else [manifest]
+
+    def _numbered(self, name: str) -> list[str]:
+        return [name.replace(FOLD, str(fold)) for fold in range(1, self._plan.fold_count + 1)]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.data_names, *self.manifest_names, *filter(None, [self._plan.rejects])]
+
+    @property
+    def folder(self) -> str | None:
+        """Where the output goes, if it is a file."""
+        name = self.data_names[0]
+        return os.path.dirname(os.path.realpath(name)) if is_file(name) else None
+
+    def open(self, outputs: Outputs, several_inputs: bool) -> None:
+        self.data: list[Output] = [outputs.add(name) for name in self.data_names]
+        if several_inputs and self._plan.force:
+            for at, name in enumerate(self.data_names):
+                _check_is_ours(name, [_beside(name), *self.manifest_names[at : at + 1], *self.manifest_names[:1]])
+        self.rejects = outputs.add(self._plan.rejects) if self._plan.rejects else None
+        self.manifests = [outputs.add(name, may_repeat=_is_manifest(name)) for name in self.manifest_names]
+
+    def relative(self, path: str | None, fold: int = 0) -> str | None:
+        """A path as a manifest holds it: from the manifest's own folder, so that the two can move together."""
+        if path is None or is_url(path):
+            return path and shown(path)
+        manifest = self.manifest_names[fold if self.each_fold else 0] if self.manifest_names else "-"
+        folder = os.path.dirname(manifest) if is_file(manifest) else ""
+        where = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        return None if is_stream(path) else os.path.relpath(where, os.path.realpath(folder))
+
+
+def _beside(output: str) -> str:
+    path, mark, query = output.partition("?") if is_url(output) else (output, "", "")
+    return path + MANIFEST_SUFFIX + mark + query
+
+
+def _is_manifest(name: str) -> bool:
+    return bool(_hashes_in(name))
+
+
+def _hashes_in(manifest_name: str) -> set[str]:
+    if is_file(manifest_name):
+        with suppress(ReducerError):
+            manifest = Manifest.load(manifest_name)
+            return {each.output_sha256 for each in (manifest, *manifest.folds)}
+    return set()
+
+
+def _check_is_ours(name: str, manifest_names: Sequence[str]) -> None:
+    """`reducer stream *.jsonl --force`, with OUTPUT forgotten, must not destroy the last shard."""
+    if is_url(name):
+        from reducer.storage.remote import exists
+
+        ours = not exists(name) or exists(_beside(name))
+    elif is_file(name) and os.path.exists(name):
+        with open(name, "rb") as file:
+            ours = hashlib.file_digest(file, "sha256").hexdigest() in set().union(*map(_hashes_in, manifest_names))
+    else:
+        ours = True
+    if not ours:
+        raise ReducerError(
+            f"No manifest shows that reducer wrote {shown(name)}, so with several inputs --force does not replace it. "
+            "If OUTPUT was forgotten, add it; otherwise delete the file first."
+        )

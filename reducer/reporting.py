@@ -1,0 +1,161 @@
+"""What a finished run says of itself: its manifest, with the notes that the summary shows."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from msgspec.structs import replace
+
+from reducer.destinations import Destinations
+from reducer.errors import clipped
+from reducer.fitting import Fit
+from reducer.manifest import InputRecord, Manifest, StratumRecord, library_versions
+from reducer.reading.dataset import Dataset
+from reducer.sampling.scan import Scan
+from reducer.sampling.strata import PINNED, label_text
+from reducer.sink.target import Target
+
+# Weights matter once an unweighted mean could be off by this much.
+_MIX_SHIFT = 0.01
+
+
+def manifest_of(
+    scan: Scan, fit: Fit, fold: int, dataset: Dataset, target: Target, destinations: Destinations
+) -> Manifest:
+    plan, tally, ids = scan.plan, scan.tally, scan.rules.cleaning.keep_ids
+    rows_out, clean = int(fit.rows.sum()), int(scan.strata.rows.sum())
+    left_out = {"not_sampled": clean - rows_out} if clean > rows_out else {}
+    declared = plan.declared()
+    options = {
+        name.rstrip("_"): destinations.relative(value, fold) or value if declared[name].path else value
+        for name, value in plan.recorded.items()
+    }
+    inputs = [
+        InputRecord(
+            _writable(source.input.name),
+            source.input.size if source.hash or source.input.portable else None,
+            None if plan.head else source.hash,
+            destinations.relative(source.input.name, fold) if source.input.portable else None,
+        )
+        for source in dataset.sources
+    ]
+    json_columns = [name for name, kind in fit.encoded.layout.leaves if isinstance(kind, pa.JsonType)]
+    json_columns = list(dict.fromkeys(json_columns)) if target.format == "parquet" else []
+    output = destinations.data[fold]
+    assert fit.encoded.sha256
+    return Manifest(
+        method=plan.method,
+        seed=plan.seed,
+        rows_in=tally.rows_read,
+        rows_out=rows_out,
+        bytes_in=None if scan.finished else dataset.total_bytes,
+        bytes_out=int(fit.encoded.bytes),
+        dropped=dict(sorted(tally.dropped.items())) | left_out,
+        bound_by=fit.bound_by,
+        budget_bytes=plan.budget,
+        loaded_bytes=int(fit.encoded.loaded_bytes) if plan.loaded_budget else None,
+        weight=clean / rows_out if rows_out and not plan.head else None,
+        checked="all" if plan.on_error == "skip" or rows_out == tally.rows_read else "written",
+        output=_writable(output.shown),
+        output_path=destinations.relative(output.name, fold),
+        output_format=target.format,
+        output_sha256=fit.encoded.sha256,
+        options=options,
+        inputs=inputs,
+        keep_ids=ids
+        and InputRecord(str(options["keep_ids"]), ids.size, ids.hash, destinations.relative(plan.keep_ids, fold)),
+        strata=_strata(scan, fit) if plan.stratify or ids else [],
+        band_edges=[list(edges) for edges in scan.rules.stratifier.edges] if plan.reads_twice else [],
+        json_columns=json_columns,
+        notes=list(map(_writable, [*fit.notes, *_notes(scan, fit, json_columns)])),
+        versions=library_versions(bool(target.compression)),
+        fold=fold + 1 if plan.folds else None,
+    )
+
+
+def manifest_of_folds(folds: Sequence[Manifest], output: str, output_path: str | None) -> Manifest:
+    """The whole run's. Its hash is that of the folds' hashes, one after another."""
+    first, rows_out = folds[0], sum(fold.rows_out for fold in folds)
+    dropped = dict(first.dropped)
+    dropped["not_sampled"] = dropped.get("not_sampled", 0) + first.rows_out - rows_out
+    kept = [sum(fold.strata[at].rows_out for fold in folds) for at in range(len(first.strata))]
+    return replace(
+        first,
+        rows_out=rows_out,
+        bytes_out=sum(fold.bytes_out for fold in folds),
+        dropped={reason: count for reason, count in dropped.items() if count},
+        weight=(rows_out + dropped["not_sampled"]) / rows_out if rows_out else None,
+        output=output,
+        output_path=output_path,
+        output_sha256=hashlib.sha256("".join(fold.output_sha256 for fold in folds).encode()).hexdigest(),
+        strata=[
+            replace(stratum, rows_out=rows, weight=stratum.rows_in / rows if rows else None)
+            for stratum, rows in zip(first.strata, kept, strict=True)
+        ],
+        notes=list(dict.fromkeys(note for fold in folds for note in fold.notes)),
+        fold=None,
+        folds=list(folds),
+    )
+
+
+def _writable(text: str) -> str:
+    """A file's name need not be UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _strata(scan: Scan, fit: Fit) -> list[StratumRecord]:
+    records = (
+        StratumRecord(label_text(label), list(label), rows_in, rows_out, weight if rows_out else None)
+        for label, rows_in, rows_out, weight in zip(
+            scan.strata.ids, scan.strata.rows.tolist(), fit.rows.tolist(), fit.weights.tolist(), strict=True
+        )
+    )
+    return sorted(records, key=lambda record: (-record.rows_in, record.label, repr(record.values)))
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(map(clipped, names[:5])) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+
+def _notes(scan: Scan, fit: Fit, json_columns: list[str]) -> list[str]:
+    plan, strata, notes = scan.plan, scan.strata, []
+    labels, kept = [label_text(label) for label in strata.ids], int(fit.rows.sum())
+    if plan.head:
+        notes.append("--head takes the first rows, so the sample is biased wherever the input is ordered.")
+    if not kept:
+        notes.append("No row was kept, so the output is empty.")
+    elif plan.min_per_stratum or plan.shares or plan.keep_all or plan.keep_ids:
+        shift = np.abs(fit.rows / kept - strata.rows / strata.rows.sum()).sum() / 2
+        if shift >= _MIX_SHIFT or np.nanmax(fit.weights) > 2 * np.nanmin(fit.weights):
+            remedy = (
+                f"Weight them by {clipped(plan.weight_column)}"
+                if plan.weight_column
+                else "Add --weight-column and use it"
+            )
+            notes.append(
+                f"Weights matter: the mix of strata has changed, so plain means over these rows are biased. {remedy}."
+            )
+    if plan.shares and kept:
+        spent = (fit.rows == scan.pools[0].gate.offered) & (fit.rows + 1 < strata.quotas().shares * kept)
+        if spent.any():
+            notes.append(
+                f"These strata ran out, and passed the rest of their share on: {_some(sorted(np.array(labels)[spent].tolist()))}."
+            )
+    if (
+        plan.stratify
+        and kept
+        and (empty := sorted(label for label, rows in zip(labels, fit.rows, strict=True) if not rows))
+    ):
+        notes.append(f"These strata have no row in the sample: {_some(empty)}. --min-per-stratum keeps them.")
+    if (ids := scan.rules.cleaning.keep_ids) and (absent := ids.count - _pinned_keys(scan)) > 0:
+        notes.append(f"{absent:,} of the {ids.count:,} keys in --keep-ids never occur in the input.")
+    if json_columns:
+        notes.append(f"No Arrow type holds these columns exactly, so they are JSON text: {_some(json_columns)}.")
+    return notes
+
+
+def _pinned_keys(scan: Scan) -> int:
+    pinned = scan.strata.ids.get(PINNED)
+    draws = [np.unique(tags["draw"][tags["stratum"] == pinned]) for tags in scan.pools[0].spool.tags()]
+    return len(np.unique(np.concatenate(draws))) if draws else 0

@@ -1,0 +1,55 @@
+"""Draws: a number from 1 to 2^64 - 1 for each unit, from the seed and the unit's identity alone.
+
+A seed must keep choosing the same rows, so nothing here may change.
+"""
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+TOP = 2**64 - 1
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def salt(seed: int, purpose: str) -> int:
+    """A 64-bit number that is independent for each seed and purpose."""
+    return xxhash.xxh3_64_intdigest(purpose.encode(errors="surrogatepass"), seed)
+
+
+def scrambled(identities: np.ndarray, seed: int, purpose: str) -> np.ndarray:
+    """SplitMix64 (Steele, Lea and Flood, 2014). It is a bijection, so different identities never tie."""
+    state = identities.astype(np.uint64) * _GOLDEN
+    state += np.uint64(salt(seed, purpose))
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state ^= state >> np.uint64(shift)
+        state *= np.uint64(multiplier)
+    state ^= state >> np.uint64(31)
+    return state
+
+
+def hashes_of(identities: pa.Array) -> np.ndarray:
+    """xxh3 of each string, which must not be null."""
+    values = identities.view(pa.binary()).to_pylist()
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, values), np.uint64, len(values))
+
+
+def draws_of(identities: np.ndarray, seed: int, unit: str) -> np.ndarray:
+    """Zero is left out, so that a threshold of zero can mean that nothing is taken."""
+    return np.maximum(scrambled(identities, seed, unit), np.uint64(1))
+
+
+def folded(draws: np.ndarray, folds: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which K-th of the range each draw is in, and the draw stretched from that K-th to the whole range."""
+    count, half = np.uint64(folds), np.uint64(32)
+    fold = ((draws >> half) * count + (((draws & np.uint64(0xFFFFFFFF)) * count) >> half)) >> half
+    return fold, np.maximum(draws * count, np.uint64(1))
+
+
+def thresholds_for(rates: np.ndarray | float) -> np.ndarray:
+    """The highest draw that is taken when each unit has this chance."""
+    scaled = (np.clip(rates, 0, 1 - 2.0**-53) * 2.0**64).astype(np.uint64)
+    return np.where(np.asarray(rates) >= 1, np.uint64(TOP), scaled)
+
+
+def first_of_every(step: int, seed: int) -> int:
+    return salt(seed, "every") % step

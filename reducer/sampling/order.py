@@ -1,0 +1,181 @@
+"""The one order of units that every sample is a prefix of. It lives on disk; memory grows only with the strata.
+
+Without strata the order is by draw. With strata a unit stands at (rows before it in its stratum + the stratum's seeded
+offset) / the stratum's share, and floors stand first. Rounding quotas instead would let a larger sample lose a row.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from reducer.runtime.scratch import Ledger
+from reducer.runtime.sorting import joined, run_starts, sorted_by, stable_order
+from reducer.sampling.pool import Pool
+from reducer.sampling.strata import Quotas
+
+# In the order's ledger, rows and bytes are running totals.
+UNIT = np.dtype([("draw", "u8"), ("rows", "i8"), ("bytes", "i8"), ("stratum", "u4"), ("position", "f8")])
+_CANDIDATE = np.dtype([("draw", "u8"), ("size", "u4"), ("stratum", "u4")])
+_REQUIRED = -1.0
+
+
+class Prefix(NamedTuple):
+    units: int
+    rows: int
+    bytes: int
+
+
+class Selection(NamedTuple):
+    """A prefix as a test on tags: within a stratum, the order is by draw."""
+
+    thresholds: np.ndarray
+    passed_over: np.ndarray  # Sorted draws.
+    rows: np.ndarray  # Of each stratum.
+    position: float  # Where the prefix ends.
+
+    def __call__(self, tags: np.ndarray) -> np.ndarray:
+        keep = tags["draw"] <= (self.thresholds[0] if len(self.thresholds) == 1 else self.thresholds[tags["stratum"]])
+        return keep & ~np.isin(tags["draw"], self.passed_over) if len(self.passed_over) else keep
+
+
+class Order:
+    """It ends where some stratum's candidates run out. If it is not `complete`, the true order goes on from there."""
+
+    def __init__(self, pool: Pool, quotas: Quotas, too_large: Callable[[np.ndarray], np.ndarray]) -> None:
+        self._quotas, self._too_large = quotas, too_large
+        count, scratch = len(quotas.shares), pool.spool.scratch
+        pool.gate.grow()
+        self._candidates, self._ranked = np.zeros(count, np.int64), np.zeros(count, np.int64)
+        self._passed: list[np.ndarray] = [np.empty(0, UNIT)]
+        self.required = 0
+
+        units = self._positioned(_units(sorted_by("draw", _candidates(pool), scratch)))
+        if count > 1:
+            units = sorted_by("position", units, scratch)
+        self._ledger = Ledger(scratch, UNIT)
+        rows = size = 0
+        for chunk in units:
+            chunk["rows"], chunk["bytes"] = np.cumsum(chunk["rows"]) + rows, np.cumsum(chunk["bytes"]) + size
+            rows, size = chunk["rows"][-1], chunk["bytes"][-1]
+            self.required += int(np.count_nonzero(chunk["position"] == _REQUIRED))
+            self._ledger.append(chunk)
+        self.passed_over = joined(self._passed)
+
+        short = np.flatnonzero(self._candidates < pool.gate.offered)
+        self.complete = not len(short)
+        horizon = self._positions(self._ranked[short], short).min(initial=np.inf)
+        self.has_required = horizon > _REQUIRED
+        self._length = bisect_right(range(len(self._ledger)), horizon, key=lambda at: self._entry(at)["position"])
+
+    def __len__(self) -> int:
+        return self._length
+
+    def _positions(self, ranks: np.ndarray, strata: np.ndarray) -> np.ndarray:
+        quotas = self._quotas
+        return np.where(
+            ranks < quotas.floors[strata], _REQUIRED, (ranks + quotas.offsets[strata]) / quotas.shares[strata]
+        )
+
+    def _positioned(self, chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        count = len(self._ranked)
+        for units in chunks:
+            self._candidates += _rows_by_stratum(units, count)
+            if (passed := self._too_large(units)).any():
+                self._passed.append(units[passed])
+                units = units[~passed]
+            if len(units):
+                strata = units["stratum"] if count > 1 else np.zeros(1, np.int64)
+                units["position"] = self._positions(self._ranked[strata] + _rows_before(units, count), strata)
+                self._ranked += _rows_by_stratum(units, count)
+                yield units
+
+    def _entry(self, at: int) -> np.void:
+        return self._ledger.read(at, at + 1)[0]
+
+    def prefix(self, units: int) -> Prefix:
+        return (
+            Prefix(units, int((last := self._entry(units - 1))["rows"]), int(last["bytes"]))
+            if units
+            else Prefix(0, 0, 0)
+        )
+
+    def longest(self, total: str, most: float) -> int:
+        """The units in the longest prefix whose `rows` or `bytes` are at most this."""
+        return bisect_right(range(len(self)), most, key=lambda at: self._entry(at)[total])
+
+    def units(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        """Units with their own rows and bytes."""
+        for at in range(start, stop, 1 << 15):
+            before, chunk = self.prefix(at), self._ledger.read(at, min(at + (1 << 15), stop))
+            chunk["rows"], chunk["bytes"] = (
+                np.diff(chunk["rows"], prepend=before.rows),
+                np.diff(chunk["bytes"], prepend=before.bytes),
+            )
+            yield chunk
+
+    def selection(self, units: int) -> Selection:
+        count = len(self._ranked)
+        thresholds, rows = np.zeros(count, np.uint64), np.zeros(count, np.int64)
+        if count == 1 and units:
+            thresholds[0], rows[0] = self._entry(units - 1)["draw"], self.prefix(units).rows
+        for chunk in self.units(0, units if count > 1 else 0):
+            np.maximum.at(thresholds, chunk["stratum"], chunk["draw"])
+            rows += _rows_by_stratum(chunk, count)
+        position = float(self._entry(min(units, len(self._ledger) - 1))["position"]) if len(self._ledger) else 0.0
+        return Selection(thresholds, np.sort(self.passed_over["draw"]), rows, position)
+
+
+def _candidates(pool: Pool) -> Iterator[np.ndarray]:
+    for tags in pool.spool.tags():
+        candidates = np.empty(len(tags), _CANDIDATE)
+        for name in ("draw", "size", "stratum"):
+            candidates[name] = tags[name]
+        admitted = pool.gate.admits(tags)
+        yield candidates if admitted.all() else candidates.take(np.flatnonzero(admitted))
+
+
+def _units(chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Add up the rows that share a draw. A chunk's last unit waits, since it may go on in the next."""
+    waiting = np.empty(0, UNIT)
+    for chunk in (whole[at : at + (1 << 16)] for whole in chunks for at in range(0, len(whole), 1 << 16)):
+        starts = np.flatnonzero(run_starts(chunk["draw"]))
+        units = np.empty(len(starts), UNIT)
+        if len(starts) == len(chunk):
+            units["rows"], units["bytes"] = 1, chunk["size"]
+        else:
+            units["rows"], units["bytes"] = (
+                np.diff(starts, append=len(chunk)),
+                np.add.reduceat(chunk["size"], starts, dtype=np.int64),
+            )
+            chunk = chunk.take(starts)
+        units["draw"], units["stratum"] = chunk["draw"], chunk["stratum"]
+        if len(waiting) and waiting["draw"][0] == units["draw"][0]:
+            units["rows"][0] += waiting["rows"][0]
+            units["bytes"][0] += waiting["bytes"][0]
+        else:
+            yield waiting
+        waiting = units[-1:].copy()
+        yield units[:-1]
+    yield waiting
+
+
+def _rows_by_stratum(units: np.ndarray, count: int) -> np.ndarray:
+    return (
+        units["rows"].sum(keepdims=True)
+        if count == 1
+        else np.bincount(units["stratum"], units["rows"], count).astype(np.int64)
+    )
+
+
+def _rows_before(units: np.ndarray, count: int) -> np.ndarray:
+    """For each unit, the rows of the earlier units here that are in its stratum."""
+    if count == 1:
+        return np.cumsum(units["rows"]) - units["rows"]
+    order = stable_order(units["stratum"])
+    rows = units["rows"][order]
+    before = np.cumsum(rows) - rows
+    result = np.empty(len(units), np.int64)
+    result[order] = before - np.maximum.accumulate(before * run_starts(units["stratum"][order]))
+    return result

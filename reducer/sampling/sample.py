@@ -1,0 +1,66 @@
+"""A sample: the chosen rows of a spool, cut into slices that depend on nothing but those rows."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from reducer.runtime.sorting import run_starts
+from reducer.sampling.spool import Chooser, Rows, Spool, by_codec
+
+SLICE_BYTES = 1 << 20
+
+
+class Slice(NamedTuple):
+    first: int  # Place.
+    last: int
+    bytes: int
+
+
+class Sample:
+    """Holds one slice and the chunks that it is cut from."""
+
+    def __init__(self, spool: Spool, choose: Chooser, weights: np.ndarray | None = None) -> None:
+        self.spool, self.choose, self.weights = spool, choose, weights
+
+    def slices(self, weigh: Callable[[np.ndarray], np.ndarray]) -> list[Slice]:
+        """About a megabyte each. `weigh` turns raw sizes into what rows take once decoded."""
+        found: list[Slice] = []
+        total, open_number = 0, -1
+        for tags in self.spool.tags():
+            chosen = np.flatnonzero(self.choose(tags))
+            if not len(chosen):
+                continue
+            sizes, places = tags["size"][chosen].astype(np.int64), tags["place"]
+            weights = weigh(sizes)
+            ends = np.cumsum(weights) + total
+            numbers, total = (ends - weights) // SLICE_BYTES, int(ends[-1])
+            starts = np.flatnonzero(run_starts(numbers))
+            lasts = np.append(starts[1:], len(chosen)) - 1
+            facts = (places[chosen[starts]], places[chosen[lasts]], np.add.reduceat(sizes, starts))
+            new = [Slice(*each) for each in zip(*(values.tolist() for values in facts), strict=True)]
+            if numbers[0] == open_number:
+                begun = found.pop()
+                new[0] = Slice(begun.first, new[0].last, begun.bytes + new[0].bytes)
+            found += new
+            open_number = numbers[-1]
+        self._reach = list(accumulate((chunk.last for chunk in self.spool.chunks), max))
+        return found
+
+    def read(self, slices: Iterable[Slice]) -> Iterator[list[Rows]]:
+        """The rows of each slice, by codec. The slices must ascend."""
+        chunks, held = self.spool.chunks, dict[int, Rows]()
+        for wanted in slices:
+            at, pieces, earlier, held = bisect_left(self._reach, wanted.first), [], held, {}
+            while at < len(chunks) and chunks[at].first <= wanted.last:
+                if chunks[at].last >= wanted.first:
+                    rows = earlier[at] if at in earlier else chunks[at].read(self.choose)
+                    if chunks[at].last > wanted.last:
+                        held[at] = rows
+                    places = np.ascontiguousarray(rows.tags["place"])
+                    start = np.searchsorted(places, np.uint64(wanted.first))
+                    pieces.append(rows.slice(int(start), int(np.searchsorted(places, np.uint64(wanted.last), "right"))))
+                at += 1
+            yield by_codec(pieces)

@@ -1,0 +1,46 @@
+"""Shuffling out of core: rows get scrambled places, and are dealt into piles by them until a pile fits in memory."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from reducer.sampling.draws import scrambled
+from reducer.sampling.spool import CHUNK_BYTES, Chooser, Rows, Spool, by_codec
+
+_PILE_BYTES = 12 << 20
+_DEAL_BYTES = 8 << 20
+_MOST_BITS = 7  # Each pile is an open file.
+
+
+def shuffled(spool: Spool, choose: Chooser, seed: int) -> Spool:
+    """The chosen rows in an order that does not depend on their draws. Empties `spool`."""
+
+    def placed(rows: Rows) -> Rows:
+        tags = rows.tags.copy()
+        tags["place"] = scrambled(tags["place"], seed, "shuffle")
+        return rows._replace(tags=tags)
+
+    result, size = Spool(spool.scratch), spool.bytes
+    for rows in _in_order((placed(rows) for rows, _ in spool.drain(choose, _DEAL_BYTES)), size, 64, result):
+        for piece in rows.in_pieces(CHUNK_BYTES):
+            result.add(piece)
+    return result
+
+
+def _in_order(pieces: Iterable[Rows], size: int, bits_left: int, like: Spool) -> Iterator[Rows]:
+    if size <= _PILE_BYTES or not bits_left:
+        yield from map(_sorted, by_codec(pieces))
+        return
+    bits = min((2 * size // _PILE_BYTES).bit_length(), _MOST_BITS, bits_left)
+    piles = [Spool(like.scratch) for _ in range(1 << bits)]
+    for rows in map(_sorted, pieces):
+        digits = (rows.tags["place"] >> np.uint64(bits_left - bits)) % np.uint64(len(piles))
+        for digit, run in rows.runs(digits):
+            piles[digit].add(run)
+    for pile in piles:
+        size = pile.bytes if sum(chunk.rows for chunk in pile.chunks) > 1 else 0
+        yield from _in_order((rows for rows, _ in pile.drain(None, _DEAL_BYTES)), size, bits_left - bits, like)
+
+
+def _sorted(rows: Rows) -> Rows:
+    return rows.take(np.argsort(rows.tags["place"]))

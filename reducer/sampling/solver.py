@@ -1,0 +1,107 @@
+"""How long a prefix of the order fits?
+
+Raw bytes are known for every prefix, so the solver learns what they encode to: first from trials on slices spread over
+a prefix, then from writing one. It comes from below, so it never looks much beyond the answer, and its steps depend
+only on the order and the encoding. That is why the gate, and so pipe or file, cannot change the result.
+"""
+
+from typing import NamedTuple, Protocol
+
+from reducer.sampling.order import Order, Prefix
+
+FULL = 0.98
+_AIM = 0.99
+_WHOLE_TRIED_BYTES = 4 << 20
+_TRIAL_BYTES = 8 << 20
+
+
+class Shortfall(Exception):
+    """The answer may lie beyond the candidates that the gate let through."""
+
+
+class Scale(Protocol):
+    """Measures prefixes by their fill: the largest share that they take of any byte cap."""
+
+    cap_bytes: int
+
+    def estimate(self, prefix: Prefix, closely: bool) -> float: ...
+
+    def measure(self, prefix: Prefix) -> float: ...
+
+
+class Point(NamedTuple):
+    prefix: Prefix
+    fill: float
+
+
+class Search:
+    """Finds the prefix of `least` to `most` units. If `open_ended`, the true order goes on beyond `most`."""
+
+    def __init__(self, order: Order, scale: Scale, least: int, most: int, open_ended: bool, may_retry: bool) -> None:
+        self._order, self._scale, self._least = order, scale, least
+        self._top, self._open_ended, self._may_retry = order.prefix(most), open_ended, may_retry
+
+    def _prefix_of(self, raw_bytes: float, fewest: int = 0, most: int | None = None) -> Prefix:
+        units = min(max(self._order.longest("bytes", raw_bytes), fewest, self._least), most or self._top.units)
+        if units == self._top.units and self._open_ended and self._may_retry:
+            raise Shortfall
+        return self._order.prefix(units)
+
+    def _first_guess(self) -> float:
+        raw = self._scale.cap_bytes / 4
+        if raw > _TRIAL_BYTES:
+            for closely in (False, True):
+                prefix = self._prefix_of(raw * 0.7 if closely else raw)
+                if prefix.bytes < _TRIAL_BYTES or (prefix == self._top and not closely):
+                    break
+                raw = prefix.bytes * _AIM / self._scale.estimate(prefix, closely)
+                if raw * 0.7 > self._top.bytes:
+                    break
+        return max(raw, min(self._scale.cap_bytes, 1 << 20))
+
+    def run(self) -> tuple[Point | None, Point | None]:
+        """The prefix that fits, if any does, and the shortest known not to."""
+        raw = self._first_guess()
+        low = high = earlier = None
+        top, steps = self._top, 0
+        while True:
+            if high is None and not self._open_ended and top.bytes <= raw * 1.02:
+                raw = top.bytes
+            prefix = self._prefix_of(raw, low.prefix.units + 1 if low else 0, high.prefix.units - 1 if high else None)
+            point = Point(prefix, self._scale.measure(prefix))
+            if point.fill <= 1:
+                earlier, low = low, point
+            else:
+                high = point
+            if low and low.prefix == top:
+                return low, None
+            if high and high.prefix.units == (low.prefix.units + 1 if low else self._least):
+                return low, high
+            if low and low.fill >= FULL:
+                # An input that fits is kept whole, so the whole is tried if it is near.
+                near = top.bytes <= max(1.1 * low.prefix.bytes, _WHOLE_TRIED_BYTES)
+                if high or self._open_ended or not near:
+                    return low, high
+                raw = top.bytes
+                continue
+            steps += 1
+            raw = self._next(low, high, earlier, bisect=steps > 4 and steps % 2 == 1)
+
+    def _next(self, low: Point | None, high: Point | None, earlier: Point | None, bisect: bool) -> float:
+        if high:
+            start = low or Point(Prefix(0, 0, 0), 0)
+            if bisect:
+                return self._order.prefix((start.prefix.units + high.prefix.units) // 2).bytes
+            return _line_through(start, high)
+        assert low
+        in_proportion = low.prefix.bytes * _AIM / low.fill
+        # A footer or a dictionary costs the same at any size, so proportion falls short. Two points show by how much.
+        if earlier is None:
+            return in_proportion
+        reach = _line_through(earlier, low) if low.fill > earlier.fill else float("inf")
+        return max(in_proportion, min(reach, 4 * low.prefix.bytes))
+
+
+def _line_through(first: Point, second: Point) -> float:
+    slope = (second.prefix.bytes - first.prefix.bytes) / (second.fill - first.fill)
+    return first.prefix.bytes + (_AIM - first.fill) * slope

@@ -1,0 +1,180 @@
+"""The spool: candidate rows on disk, in chunks, each row with a tag. Holds a few hundred bytes a chunk."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from reducer.formats.codec import Codec
+from reducer.runtime.scratch import Scratch, Tape
+from reducer.runtime.sorting import joined, run_starts
+
+# `place` orders the output: a row's position, or a scramble of it. `line` is its input's ordinal above its line.
+TAG = np.dtype([("draw", "u8"), ("place", "u8"), ("line", "u8"), ("size", "u4"), ("stratum", "u4")])
+CHUNK_BYTES = 1 << 20
+_TAPE_BYTES = 64 << 20
+
+Chooser = Callable[[np.ndarray], np.ndarray]  # From tags to a mask.
+
+
+class Rows(NamedTuple):
+    """Rows of one codec, by ascending place. On a cluster the records come later, so there may be tags alone."""
+
+    tags: np.ndarray
+    codec: Codec
+    payload: pa.RecordBatch | None
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(self.tags.take(rows), self.codec, None if self.payload is None else self.payload.take(rows))
+
+    def filter(self, keep: np.ndarray) -> "Rows":
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def slice(self, start: int, stop: int) -> "Rows":
+        payload = None if self.payload is None else self.payload.slice(start, stop - start)
+        return Rows(self.tags[start:stop], self.codec, payload)
+
+    def runs(self, keys: np.ndarray) -> Iterator[tuple[int, "Rows"]]:
+        """Each run of rows with one key, and that key."""
+        starts = np.flatnonzero(run_starts(keys)).tolist()
+        for start, stop in pairwise([*starts, len(keys)]):
+            yield int(keys[start]), self.slice(start, stop)
+
+    def in_pieces(self, piece_bytes: int) -> Iterator["Rows"]:
+        weights = np.cumsum(self.tags["size"] + TAG.itemsize, dtype=np.int64)
+        return (rows for _, rows in self.runs(weights // piece_bytes))
+
+
+def by_codec(pieces: Iterable[Rows]) -> list[Rows]:
+    """Concatenate the pieces that share a codec."""
+    groups: dict[Codec, list[Rows]] = {}
+    for rows in pieces:
+        if len(rows.tags):
+            groups.setdefault(rows.codec, []).append(rows)
+    return [
+        Rows(joined([rows.tags for rows in group]), codec, None if group[0].payload is None else _concatenated(group))
+        for codec, group in groups.items()
+    ]
+
+
+def _concatenated(group: list[Rows]) -> pa.RecordBatch:
+    return group[0].payload if len(group) == 1 else pa.concat_batches([rows.payload for rows in group])
+
+
+def weight_of(tags: np.ndarray) -> int:
+    """Bytes that these rows take with their tags."""
+    return int(tags["size"].sum(dtype=np.int64)) + tags.nbytes
+
+
+class Chunk(NamedTuple):
+    first: int  # Place.
+    last: int
+    lane: tuple[int, int]
+    codec: Codec
+    tape: Tape
+    tags_at: int
+    rows: int
+    payload_at: int
+    payload_bytes: int
+
+    def tags(self) -> np.ndarray:
+        return self.tape.read(self.tags_at, self.rows * TAG.itemsize).view(TAG)
+
+    def read(self, choose: Chooser | None = None) -> Rows:
+        tags = self.tags()
+        keep = np.ones(len(tags), bool) if choose is None else choose(tags)
+        if not self.payload_bytes or not keep.any():
+            return Rows(tags[keep], self.codec, None)
+        data = pa.py_buffer(self.tape.read(self.payload_at, self.payload_bytes))
+        schema = self.codec.schema
+        payload = (
+            pa.ipc.open_stream(data).read_next_batch()
+            if _has_dictionary(schema)
+            else pa.ipc.read_record_batch(data, schema)
+        )
+        return Rows(tags, self.codec, payload).filter(keep)
+
+
+def _has_dictionary(schema: pa.Schema) -> bool:
+    return any(map(pa.types.is_dictionary, schema.types))
+
+
+def _serialized(payload: pa.RecordBatch) -> pa.Buffer:
+    if not _has_dictionary(payload.schema):
+        return payload.serialize()
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, payload.schema) as writer:
+        writer.write_batch(payload)
+    return sink.getvalue()
+
+
+class Spool:
+    def __init__(self, scratch: Scratch) -> None:
+        self.scratch = scratch
+        self.chunks: list[Chunk] = []
+        self.bytes = 0  # By `weight_of`.
+        self._tape: Tape | None = None
+
+    def add(self, rows: Rows, lane: tuple[int, int] = (0, 0)) -> None:
+        """Rows of one lane must be added in order."""
+        if not len(rows.tags):
+            return
+        # Several tapes, so that draining the spool gives the disk back as it goes.
+        if self._tape is None or self._tape.size > max(_TAPE_BYTES, self.bytes // 8):
+            self._tape = Tape(self.scratch)
+        tape, places = self._tape, rows.tags["place"]
+        data = b"" if rows.payload is None else _serialized(rows.payload)
+        tags_at = tape.append(np.ascontiguousarray(rows.tags).view(np.uint8))
+        self.chunks.append(
+            Chunk(
+                int(places[0]),
+                int(places[-1]),
+                lane,
+                rows.codec,
+                tape,
+                tags_at,
+                len(places),
+                tape.append(data),
+                len(data),
+            )
+        )
+        self.bytes += weight_of(rows.tags)
+
+    def tags(self) -> Iterator[np.ndarray]:
+        """All tags by ascending place, some tens of thousands at a time."""
+        self.chunks.sort(key=attrgetter("first"))
+        held: list[np.ndarray] = []
+        count, last, overlapping = 0, -1, False
+        for chunk in [*self.chunks, None]:
+            if held and (chunk is None or (count >= 1 << 15 and chunk.first > last)):
+                tags = joined(held)
+                yield tags.take(np.argsort(tags["place"])) if overlapping else tags
+                held, count, overlapping = [], 0, False
+            if chunk:
+                held.append(chunk.tags())
+                # Only a shuffled spool of several codecs has chunks that overlap.
+                count, overlapping, last = count + chunk.rows, overlapping or chunk.first <= last, max(last, chunk.last)
+
+    def drain(
+        self, choose: Chooser | None = None, group_bytes: int = CHUNK_BYTES
+    ) -> Iterator[tuple[Rows, tuple[int, int]]]:
+        """Empty the spool, yielding the chosen rows and their lane in pieces of about `group_bytes`."""
+        chunks = sorted(self.chunks, key=attrgetter("first"), reverse=True)
+        self.chunks, self.bytes, self._tape = [], 0, None
+        held: list[Rows] = []
+        held_bytes = 0
+        while chunks:
+            chunk = chunks.pop()
+            held.append(chunk.read(choose))
+            held_bytes += weight_of(held[-1].tags)
+            # Another lane's rows may yet arrive in the gap between two lanes.
+            if held_bytes >= group_bytes or not chunks or chunks[-1].lane != chunk.lane:
+                yield from ((rows, chunk.lane) for rows in by_codec(held))
+                held, held_bytes = [], 0
+
+    def compact(self, choose: Chooser) -> None:
+        for rows, lane in self.drain(choose):
+            self.add(rows, lane)

@@ -1,0 +1,194 @@
+"""Encoding a sample on several threads. The bytes depend on the rows alone. Holds one part a thread.
+
+The layout must cover every row, however late a key or type appears. Finding it first would parse everything twice, so
+the encoder goes by the last layout it saw, and starts again only if the rows show another.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from reducer.errors import DataError, RecordError
+from reducer.formats.arrow_types import loaded_bytes
+from reducer.formats.codec import Codec
+from reducer.formats.json import TOO_DEEP
+from reducer.reading.batch import NUMBER_BITS, located
+from reducer.reading.dataset import Dataset, Progress
+from reducer.runtime.sorting import joined
+from reducer.runtime.threads import threaded_map
+from reducer.sampling.sample import Sample, Slice
+from reducer.sampling.spool import Rows
+from reducer.sink.layout import Layout, declared_layout, needs_types, seen_layout
+from reducer.sink.target import Target
+from reducer.sink.writers import CsvWriter, Piece, Records, TableWriter, TextWriter, Writer, writer_for
+
+Chooser = Callable[[list[Slice], int], list[list[Slice]]]  # From all slices and the slices a part, to parts.
+
+
+class Encoded(NamedTuple):
+    bytes: float
+    loaded_bytes: float
+    raw_bytes: int  # Of the rows that were encoded.
+    layout: Layout
+    sha256: str | None  # None unless all of the sample went to a file.
+
+
+class _Part(NamedTuple):
+    buffers: list[Any] | None  # None if the layout did not cover the rows.
+    loaded_bytes: int
+    raw_bytes: int
+    seen: Layout
+
+
+def all_parts(slices: list[Slice], count: int) -> list[list[Slice]]:
+    return [slices[at : at + count] for at in range(0, len(slices), count)] or [[]]
+
+
+def spread_parts(slices: list[Slice], count: int, most: int = 48) -> list[list[Slice]]:
+    """At most `most` slices, evenly spread, in at least two parts."""
+    chosen = min(most, len(slices))
+    picks = [slices[(2 * at + 1) * len(slices) // (2 * chosen)] for at in range(chosen)]
+    return all_parts(picks, min(count, max(most // 2, 1)))
+
+
+def middle_part(slices: list[Slice], count: int) -> list[list[Slice]]:
+    """One part just as an output would hold it."""
+    start = max(len(slices) - count, 0) // 2
+    return [slices[start : start + count]]
+
+
+class Encoder:
+    def __init__(self, target: Target, dataset: Dataset) -> None:
+        self.target, self._dataset = target, dataset
+        self.shared = Layout()  # What other folds need.
+        self._guess = Layout()
+
+    @property
+    def _codecs(self) -> list[Codec]:
+        return list(self._dataset.codecs)
+
+    @property
+    def base(self) -> Layout:
+        return declared_layout(self.target, self._codecs) | self.shared
+
+    def overhead(self) -> int | None:
+        """If the output is just this many bytes and the raw records, that number."""
+        if self.target.compression or self.target.measures_loaded or not all(map(self.target.copies, self._codecs)):
+            return None
+        writer = writer_for(self.target, self.base, self._codecs)
+        assert isinstance(writer, TextWriter)
+        return None if isinstance(writer, CsvWriter) and not writer.copies else len(writer.opening())
+
+    def encode(
+        self, sample: Sample, parts: Chooser = all_parts, file: BinaryIO | None = None, give_up_at: float = np.inf
+    ) -> Encoded:
+        """Past `give_up_at` bytes it stops, and gives the size in proportion."""
+        base = self.base
+        layout = base | self._guess
+        for _ in range(3):
+            result = self._attempt(sample, parts, base, layout, file, give_up_at)
+            # A trial's slices move with the layout, so it need only be covered. An output's must be exact.
+            if result.bytes >= 0 and (parts is not all_parts or result.sha256 is None or result.layout.same(layout)):
+                break
+            layout = result.layout if parts is all_parts else layout | result.layout
+        self._guess = layout
+        return result._replace(layout=layout) if result.bytes >= 0 else self.encode(sample, parts, file, give_up_at)
+
+    def _attempt(
+        self, sample: Sample, choose: Chooser, base: Layout, layout: Layout, file: BinaryIO | None, give_up_at: float
+    ) -> Encoded:
+        writer = writer_for(self.target, layout, self._codecs)
+        parts = choose(sample.slices(writer.weigh), writer.slices_a_part)
+        total = sum(piece.bytes for part in parts for piece in part)
+        seen, loaded, raw, size, digest = base, 0, 0, 0, hashlib.sha256()
+        outgrown: list[int] = []  # The parts known not to fit. Later ones only look at their rows.
+        work = partial(self._part, sample, writer, parts, outgrown)
+
+        def buffers(results: Iterator[_Part]) -> Iterator[list[Any]]:
+            nonlocal seen, loaded, raw
+            for part in results:
+                seen, loaded, raw = seen | part.seen, loaded + part.loaded_bytes, raw + part.raw_bytes
+                if file and self._dataset.on_progress:
+                    self._dataset.on_progress(Progress("Writing", raw, total))
+                if part.buffers is None:
+                    for rest in results:
+                        seen |= rest.seen
+                    raise _Outgrown
+                yield part.buffers
+
+        if file and file.seek(0, 2):
+            file.seek(0)
+            file.truncate()
+        with closing(threaded_map(work, range(len(parts)), min(self._dataset.limits.threads, len(parts)))) as results:  # type: ignore[type-var]
+            try:
+                for buffer in writer.joined(buffers(results)):
+                    size += len(buffer)
+                    if file:
+                        file.write(buffer)
+                        digest.update(buffer)
+                    if size > give_up_at and 0 < raw < total:
+                        return Encoded(size * total / raw, loaded * total / raw, total, seen, None)
+            except _Outgrown:
+                return Encoded(-1, 0, 0, seen, None)
+        return Encoded(size, loaded, total, seen, digest.hexdigest())
+
+    def _part(self, sample: Sample, writer: Writer, parts: list[list[Slice]], outgrown: list[int], at: int) -> _Part:
+        layout, seen = writer.layout, Layout()
+        tabler = writer if isinstance(writer, TableWriter) else TableWriter(self.target, layout, [])
+        makers: Sequence[Writer] = (
+            [writer, tabler] if self.target.measures_loaded and tabler is not writer else [writer]
+        )
+        made: list[list[Piece]] = [[] for _ in makers]
+        fits = True
+        for group in sample.read(parts[at]):
+            pieces: list[list[Piece]] = []
+            for rows in group:
+                weights = (
+                    sample.weights[rows.tags["stratum"]]
+                    if self.target.weight_column and sample.weights is not None
+                    else None
+                )
+                records = Records(rows.codec, rows.payload, weights)
+                try:
+                    if needs_types(self.target, rows.codec) or (self.target.is_csv and not rows.codec.fixed_columns):
+                        found = seen_layout(self.target, rows.codec, records.decoded)
+                        seen |= found
+                        fits = fits and (layout | found).same(layout)
+                    if fits and not (outgrown and min(outgrown) < at):
+                        pieces.append([maker.piece(records) for maker in makers])
+                except RecordError as error:
+                    raise self._located(error, rows) from None
+                except RecursionError:
+                    raise self._located(RecordError(int(np.argmax(rows.tags["size"])), TOO_DEEP), rows) from None
+            if len(pieces) == len(group):
+                for own, by_codec in zip(made, zip(*pieces, strict=True), strict=True):
+                    own.append(_merged(by_codec, group))
+            else:
+                fits = False
+                outgrown.append(at)
+        raw = sum(piece.bytes for piece in parts[at])
+        if not fits:
+            return _Part(None, 0, raw, seen)
+        loaded = loaded_bytes(tabler.table(made[-1])) if self.target.measures_loaded else 0
+        return _Part(writer.part(made[0], at == 0, at == len(parts) - 1), loaded, raw, seen)
+
+    def _located(self, error: RecordError, rows: Rows) -> DataError:
+        ordinal, line = divmod(int(rows.tags["line"][max(error.index, 0)]), 1 << NUMBER_BITS)
+        return located(error, self._dataset.sources[ordinal].input.name, rows.codec, line if error.index >= 0 else None)
+
+
+class _Outgrown(Exception):
+    """The rows need a wider layout than the one that they were being encoded in."""
+
+
+def _merged(pieces: Sequence[Piece], group: list[Rows]) -> Piece:
+    """The pieces of a slice's codecs as one, in order of place."""
+    if len(pieces) == 1:
+        return pieces[0]
+    order = np.argsort(joined([rows.tags for rows in group])["place"])
+    return [pa.concat_arrays(arrays).take(order) for arrays in zip(*pieces, strict=True)]

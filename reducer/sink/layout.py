@@ -1,0 +1,75 @@
+"""A layout: the columns and types that an output needs, which only its rows can show."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, reduce
+
+import pyarrow as pa
+
+from reducer.formats.arrow import ArrowCodec, ArrowShape
+from reducer.formats.arrow_types import leaves, united
+from reducer.formats.cell_types import CsvShape
+from reducer.formats.codec import Codec, Decoded, Shape
+from reducer.formats.csv import CsvCodec
+from reducer.sink.target import Target
+
+HEADER = "header"
+
+
+class Layout:
+    """A shape for each family of codec whose types matter, and under HEADER the columns of a CSV output."""
+
+    def __init__(self, shapes: Mapping[str, Shape] | None = None) -> None:
+        self.shapes = shapes or {}
+
+    def __or__(self, other: "Layout") -> "Layout":
+        shapes = dict(self.shapes)
+        for part, shape in other.shapes.items():
+            shapes[part] = shapes[part] | shape if part in shapes else shape
+        return Layout(shapes)
+
+    def same(self, other: "Layout") -> bool:
+        """Whether both give the same output."""
+        return list(self.shapes) == list(other.shapes) and all(
+            shape.schema.equals(other.shapes[part].schema) for part, shape in self.shapes.items()
+        )
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        typed = [shape.schema for part, shape in self.shapes.items() if part != HEADER]
+        return reduce(united, typed) if typed else pa.schema([])
+
+    @property
+    def header(self) -> list[str]:
+        return self.shapes[HEADER].schema.names if HEADER in self.shapes else []
+
+    @cached_property
+    def leaves(self) -> list[tuple[str, pa.DataType]]:
+        """The innermost columns of every shape."""
+        fields = (field for shape in self.shapes.values() for field in shape.schema)
+        return [leaf for field in fields for leaf in leaves(field.name, field.type)]
+
+
+def needs_types(target: Target, codec: Codec) -> bool:
+    return target.format == "parquet" or target.measures_loaded or (codec.family == "csv" and not target.is_csv)
+
+
+def _header(names: Iterable[str]) -> dict[str, Shape]:
+    return {HEADER: CsvShape(dict.fromkeys(names, 0))}
+
+
+def declared_layout(target: Target, codecs: Iterable[Codec]) -> Layout:
+    """What headers and schemas say, so that an input's columns are in the output even if none of its rows are."""
+    layout = Layout()
+    for codec in codecs:
+        if isinstance(codec, CsvCodec | ArrowCodec):
+            shape: Shape = (
+                CsvShape(dict.fromkeys(codec.names, 0)) if isinstance(codec, CsvCodec) else ArrowShape(codec.declared)
+            )
+            layout |= Layout(_header(shape.schema.names) if target.is_csv else {})
+            layout |= Layout({codec.family: shape} if needs_types(target, codec) else {})
+    return layout
+
+
+def seen_layout(target: Target, codec: Codec, decoded: Decoded) -> Layout:
+    header = _header(decoded.shape.schema.names) if target.is_csv and not codec.fixed_columns else {}
+    return Layout(header | ({codec.family: decoded.shape} if needs_types(target, codec) else {}))

@@ -1,0 +1,62 @@
+"""Decoded records as Arrow tables in a layout's schema."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reducer.arrays import numpy_of, whole
+from reducer.errors import DataError, clipped
+from reducer.formats.arrow_types import plain
+
+
+def conformed(arrays: Mapping[str, pa.Array], schema: pa.Schema, count: int) -> list[pa.Array]:
+    """The schema's columns in their plain types; null where these records have none."""
+    return [_as_type(field.name, arrays.get(field.name), plain(field.type), count) for field in schema]
+
+
+def _as_type(name: str, array: pa.Array | None, kind: pa.DataType, count: int) -> pa.Array:
+    if array is None or pa.types.is_null(array.type):
+        return pa.nulls(count, kind)
+    try:
+        return array if array.type == kind else array.cast(kind)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
+        raise DataError(
+            f"Column {clipped(name)} is {array.type} in one input, and {kind}, which another needs, does not hold its "
+            "values exactly. Reduce them apart, or write JSONL."
+        ) from None
+
+
+def stored_schema(schema: pa.Schema) -> pa.Schema:
+    """The schema as declared, but plain where Arrow cannot cast back to it, as for a dictionary of numbers."""
+
+    def stored(field: pa.Field) -> pa.Field:
+        if (kind := plain(field.type)) != field.type:
+            try:
+                pa.nulls(1, kind).cast(field.type)
+            except pa.ArrowNotImplementedError:
+                return field.with_type(kind)
+        return field
+
+    return pa.schema(map(stored, schema), schema.metadata)
+
+
+def table_of(pieces: list[list[pa.Array]], schema: pa.Schema) -> pa.Table:
+    """Each piece is one chunk of every column of `schema`, in its plain type."""
+    columns = []
+    for at, field in enumerate(schema):
+        column = pa.chunked_array([piece[at] for piece in pieces], plain(field.type))
+        if pa.types.is_dictionary(column.type):
+            column = _pruned(whole(column))
+        columns.append(
+            column if column.type == field.type else _as_type(field.name, whole(column), field.type, len(column))
+        )
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _pruned(array: pa.DictionaryArray) -> pa.Array:
+    """Keep only the dictionary's values that occur, in their order, so that nothing of a dropped row is written."""
+    used = pa.array(np.unique(numpy_of(array.indices.drop_null())), array.indices.type)
+    indices = pc.index_in(array.indices, used).cast(array.indices.type)
+    return pa.DictionaryArray.from_arrays(indices, array.dictionary.take(used), ordered=array.type.ordered)
