@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from reducer.errors import DataError, ReducerError, SizeError, UsageError
+from reducer.runtime.process import share_one_heap
 from reducer.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ __all__ = ["DataError", "Manifest", "ReducerError", "SizeError", "UsageError", "
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'reducer' has no attribute {name!r}")
+    share_one_heap()
     return getattr(import_module(_HOMES[name]), name)
 
 

@@ -16,7 +16,7 @@ from reducer.sampling.sample import Sample
 from reducer.sampling.scan import Scan
 from reducer.sampling.solver import FULL, Search, Shortfall
 from reducer.sampling.spool import Chooser, Spool
-from reducer.sink.encoder import Encoded, Encoder, middle_part, spread_parts
+from reducer.sink.encoder import Encoded, Encoder, PartChooser, middle_part, spread_parts
 from reducer.storage.outputs import Output, naming
 
 _MOST_PASSED_OVER = 256
@@ -36,13 +36,24 @@ def fills(plan: Plan, encoded: Encoded) -> dict[str, float]:
 
 
 def capacity_of(plan: Plan, encoder: Encoder, spool: Spool, choose: Chooser, bound: bool) -> float:
-    """Raw bytes of such rows that would fill the output. Neighbours may compress better than a spread, so a bound tries both."""
+    """Raw bytes of such rows that fill the output. Neighbours may compress better, so a bound tries those too."""
     if encoder.overhead() is not None and plan.budget:
         return plan.budget
     sample = Sample(spool, choose, np.ones(1 << 17))
-    trials = [partial(spread_parts, most=24), middle_part] if bound else [partial(spread_parts, most=8)]
+    trials: list[PartChooser] = (
+        [partial(spread_parts, most=24), middle_part] if bound else [partial(spread_parts, most=8)]
+    )
     results = [encoder.encode(sample, parts) for parts in trials]
     return max(result.raw_bytes / max(*fills(plan, result).values(), 1e-30) for result in results)
+
+
+def _row_cap(scan: Scan) -> tuple[int | None, str | None]:
+    """The most rows, and the option that says so. With strata, a fraction is a count, which keeps their shares."""
+    plan = scan.plan
+    caps = [(plan.rows, "rows")] if plan.rows else []
+    if plan.fraction and plan.stratify:
+        caps.append((int(plan.fraction * scan.strata.rows.sum() + 0.5), "fraction"))
+    return min(caps) if caps else (None, None)
 
 
 class Fitter:
@@ -145,7 +156,7 @@ class Fitter:
         return low.prefix, max(tightest, key=tightest.__getitem__), blocker
 
     def estimate(self, prefix: Prefix, closely: bool) -> float:
-        trial = self._encoder.encode(self._sample(prefix), partial(spread_parts, most=48 if closely else 8))
+        trial = self._encoder.encode(self._sample(prefix), partial(spread_parts, most=32 if closely else 8))
         return max(fills(self._plan, trial).values()) * prefix.bytes / trial.raw_bytes
 
     def measure(self, prefix: Prefix) -> float:
@@ -159,10 +170,10 @@ class Fitter:
 
     def _sample(self, prefix: Prefix) -> Sample:
         selection = self._order.selection(prefix.units)
-        return Sample(self._pool.spool, selection, self._weights(selection))
+        return Sample(self._pool.spool, selection.holds, self._weights(selection))
 
     def _weights(self, selection: Selection) -> np.ndarray:
-        """Rows in for each row kept. A stratum due less than one row gets one only by chance, so its row counts for more."""
+        """Rows in for each row kept. A stratum due less than one row gets it only by chance, so it counts for more."""
         if self._plan.head:
             return np.ones(len(selection.rows))
         due = selection.position * self._quotas.shares

@@ -169,7 +169,8 @@ def _check(scan: Scan, dataset: Dataset) -> None:
     scan.strata.check_named_values()
     if plan.fraction and plan.fraction * plan.fold_count > 1 + 1e-9:
         raise SizeError(
-            f"{plan.folds} disjoint folds cannot each hold {plan.fraction:.1%} of the data. Lower --fraction or --folds."
+            f"{plan.folds} disjoint folds cannot each hold {plan.fraction:.1%} of the data. "
+            "Lower --fraction or --folds."
         )
     for uses in _overlapping(sorted_by("draw", scan.key_uses.chunks(), dataset.scratch)) if scan.key_uses else ():
         spans = np.flatnonzero((uses["draw"][1:] == uses["draw"][:-1]) & (uses["stratum"][1:] != uses["stratum"][:-1]))

@@ -63,8 +63,9 @@ def manifest_of(
         output_sha256=fit.encoded.sha256,
         options=options,
         inputs=inputs,
-        keep_ids=ids
-        and InputRecord(str(options["keep_ids"]), ids.size, ids.hash, destinations.relative(plan.keep_ids, fold)),
+        keep_ids=InputRecord(options["keep_ids"], ids.size, ids.hash, destinations.relative(plan.keep_ids, fold))
+        if ids
+        else None,
         strata=_strata(scan, fit) if plan.stratify or ids else [],
         band_edges=[list(edges) for edges in scan.rules.stratifier.edges] if plan.reads_twice else [],
         json_columns=json_columns,
@@ -139,9 +140,8 @@ def _notes(scan: Scan, fit: Fit, json_columns: list[str]) -> list[str]:
     if plan.shares and kept:
         spent = (fit.rows == scan.pools[0].gate.offered) & (fit.rows + 1 < strata.quotas().shares * kept)
         if spent.any():
-            notes.append(
-                f"These strata ran out, and passed the rest of their share on: {_some(sorted(np.array(labels)[spent].tolist()))}."
-            )
+            names = sorted(label for label, out in zip(labels, spent, strict=True) if out)
+            notes.append(f"These strata ran out, and passed the rest of their share on: {_some(names)}.")
     if (
         plan.stratify
         and kept

@@ -48,8 +48,6 @@ def main() -> NoReturn:
     for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(name) != signal.SIG_IGN or name != signal.SIGHUP:
             signal.signal(name, _stop)
-    # No work here uses BLAS, whose thread pool costs start-up time and memory for each core.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     status = _run()
     for file in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):

@@ -1,7 +1,6 @@
 """Gives a command the flags that an options class declares."""
 
 import inspect
-import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -10,6 +9,7 @@ import typer
 
 from reducer.errors import UsageError
 from reducer.options import Options, flag
+from reducer.runtime.process import claim_process
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON on stdout.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]
@@ -34,7 +34,7 @@ def with_options(options: type[Options]) -> Callable[[Command], Command]:
                             f"{flag(name)} is given twice. Give it once, as {flag(name)} {option.metavar}."
                         )
                     keywords[name] = first
-            _keep_pandas_out()
+            claim_process()
             return command(**keywords)
 
         own = [item for item in inspect.signature(command).parameters.values() if item.kind != item.VAR_KEYWORD]
@@ -62,16 +62,3 @@ def with_options(options: type[Options]) -> Callable[[Command], Command]:
 def _rank(group: str) -> int:
     """A command's own groups come before the shared ones."""
     return _GROUPS.index(group) if group in _GROUPS else -1
-
-
-def _keep_pandas_out() -> None:
-    """pyarrow imports pandas, if it is installed, to see whether a list is a Series. That costs 0.3 s and 50 MB."""
-    if "pandas" not in sys.modules:
-        import pyarrow
-
-        # Compiled code takes a None in sys.modules for the module, so the import is made to find nothing instead.
-        path, sys.path = sys.path, []
-        try:
-            pyarrow.array([])  # It looks once, and remembers.
-        finally:
-            sys.path = path

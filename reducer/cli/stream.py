@@ -60,8 +60,8 @@ def summary(manifest: "Manifest", dry_run: bool = False) -> list[str]:
         loaded = f", {readable_size(sample.loaded_bytes)} loaded" if sample.loaded_bytes is not None else ""
         bound = flag(sample.bound_by) if sample.bound_by else "nothing; every row that could be drawn was kept"
         lines += [
-            f"{'Would be' if dry_run else 'Wrote   '} {sample.rows_out:,} rows, {readable_size(sample.bytes_out)}{full}{loaded}"
-            f" in {sample.output}",
+            f"{'Would be' if dry_run else 'Wrote   '} {sample.rows_out:,} rows, "
+            f"{readable_size(sample.bytes_out)}{full}{loaded} in {sample.output}",
             f"Bound by {bound}",
             f"SHA-256  {sample.output_sha256}",
         ]

@@ -1,5 +1,7 @@
 """Arrow values as text: JSON for any type, and plain text for a CSV cell. Exact, and vectorised at every depth."""
 
+from typing import Literal
+
 import msgspec
 import numpy as np
 import pyarrow as pa
@@ -99,7 +101,7 @@ def _time_text(array: pa.Array) -> pa.Array:
         array = array.cast(pa.timestamp(array.type.unit, "UTC"))
     text = array.cast(pa.string())
     if (distant := matches(text, "^<")).any():  # Arrow spells no year beyond 32767.
-        zone = "UTC" if getattr(array.type, "tz", None) else "naive"
+        zone: Literal["UTC", "naive"] = "UTC" if getattr(array.type, "tz", None) else "naive"
         spelled = np.datetime_as_string(numpy_of(array.filter(distant)), timezone=zone)
         text = pc.replace_with_mask(text, distant, pa.array(spelled.tolist(), pa.string()))
     return pc.replace_substring(text, " ", "T")

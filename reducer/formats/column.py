@@ -130,7 +130,7 @@ class ObjectColumn(Column):
             return None
 
     @cached_property
-    def values(self) -> pa.Array:  # type: ignore[override]
+    def values(self) -> pa.Array:
         """For nested or mixed values, their identities."""
         return self.identity() if self._scalars is None else self._scalars
 
@@ -143,7 +143,7 @@ class ObjectColumn(Column):
 
 
 def identity_of(value: Any) -> str | None:
-    """`Column.identity` for one value. In an object the order of keys does not count, and null is the same as absent."""
+    """`Column.identity` for one value. In an object, key order does not count and null is the same as absent."""
     if value is None or type(value) is str:
         return value
     if isinstance(value, Decimal):

@@ -132,8 +132,9 @@ def _choose(readings: list[_Reading], options: ReadOptions, usual: str) -> tuple
             if table.agreement == 1 and len(table.rows) - table.start > 1:
                 raise RecordError(
                     table.rows[0].line,
-                    f"this row has one cell and those below have {table.width}, so it may be a title or the header of one "
-                    f"column. Pass --skip-rows {table.rows[table.start].line} for a title, or --delimiter tab for one column.",
+                    f"this row has one cell and those below have {table.width}, so it may be a title or the "
+                    f"header of one column. Pass --skip-rows {table.rows[table.start].line} for a title, "
+                    "or --delimiter tab for one column.",
                 )
     single = next((reading for reading in readings if reading.dialect.delimiter == usual), readings[0])
     if not options.delimiter:  # One column: other separators in its cells are text.

@@ -73,7 +73,7 @@ class CsvSplitter:
         if last and offsets[-1] < len(data):
             raise RecordError(
                 int(lines[-1]),
-                "a quotation mark is never closed. Close it, or pass --no-quotes if they are ordinary text in this file.",
+                "a quotation mark is never closed. Close it, or pass --no-quotes if they are ordinary text here.",
             )
         suspects = (
             self._blank_byte[data[offsets[:-1]]] & self._blank_byte[data[np.maximum(offsets[1:] - 2, offsets[:-1])]]

@@ -4,11 +4,14 @@ pyarrow encodes one file on one thread. A row group's bytes do not depend on whe
 move the offsets in the footers, which are Thrift structs in the compact protocol.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from reducer.runtime.scratch import Scratch, Tape
 
 _MAGIC = b"PAR1"
 _I16, _I64, _DOUBLE, _BINARY, _LIST, _STRUCT = 4, 6, 7, 8, 9, 12
@@ -21,32 +24,34 @@ _PAGE_OFFSETS = (9, 10, 11)
 Struct = dict[int, list[Any]]  # Field number to [type, value].
 
 
-def encoded(table: pa.Table) -> pa.Buffer:
-    """A file of one row group."""
-    sink = pa.BufferOutputStream()
+def encoded(table: pa.Table, scratch: Scratch) -> Tape:
+    """A file of one row group. It goes to disk, since a growing buffer would hold it twice over."""
+    tape = Tape(scratch)
     settings = {"compression": "zstd", "compression_level": 1, "data_page_version": "1.0", "write_page_index": False}
-    with pq.ParquetWriter(sink, table.schema, **settings) as writer:
-        if len(table):
-            writer.write_table(table, row_group_size=len(table))
-    return sink.getvalue()
+    with pa.OSFile(os.dup(tape.descriptor), "wb") as sink:
+        with pq.ParquetWriter(sink, table.schema, **settings) as writer:
+            if len(table):
+                writer.write_table(table, row_group_size=len(table))
+        tape.size = sink.tell()
+    return tape
 
 
-def stitched(files: Iterable[pa.Buffer]) -> Iterator[Any]:
+def stitched(files: Iterable[Tape]) -> Iterator[Any]:
     """One file with the row groups of all, which must share a schema."""
     yield _MAGIC
     footer: Struct = {}
     groups: list[bytes] = []
     shift = rows = 0
     for file in files:
-        data = memoryview(file).cast("B")
-        body_end = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
-        footer = _Reader(bytes(data[body_end:-8])).value(_STRUCT)
+        footer_bytes = int.from_bytes(file.read(file.size - 8, 4).tobytes(), "little")
+        body_end = file.size - 8 - footer_bytes
+        footer = _Reader(file.read(body_end, footer_bytes).tobytes()).value(_STRUCT)
         for group in footer[_FILE_GROUPS][1][1]:
             _move(group, shift, len(groups))
             groups.append(_written(_STRUCT, group))
         rows += footer[_FILE_ROWS][1]
         shift += body_end - len(_MAGIC)
-        yield data[len(_MAGIC) : body_end]
+        yield from file.blocks(len(_MAGIC), body_end)
     footer[_FILE_ROWS][1], footer[_FILE_GROUPS][1] = rows, (_STRUCT, groups)
     ending = _written(_STRUCT, footer)
     yield ending + len(ending).to_bytes(4, "little") + _MAGIC

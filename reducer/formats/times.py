@@ -58,7 +58,8 @@ def _from_seconds(seconds: np.ndarray, first_row: int = 0) -> np.ndarray:
         row = int(np.argmin(fine))
         raise RecordError(
             first_row + row,
-            f"{seconds[row]:.0f} is not a time in epoch seconds; it may be milliseconds. Convert it to seconds or ISO text.",
+            f"{seconds[row]:.0f} is not a time in epoch seconds; it may be milliseconds. "
+            "Convert it to seconds or ISO text.",
         )
     whole = np.floor(seconds)
     return whole.astype(np.int64) * 10**6 + np.round((seconds - whole) * 1e6).astype(np.int64)

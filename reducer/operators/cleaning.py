@@ -1,4 +1,4 @@
-"""Cleaning: which rows are dropped before sampling, and why. Each dropped row has one reason, the first that applies."""
+"""Cleaning: which rows are dropped before sampling, and why. A row has one reason, the first that applies."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

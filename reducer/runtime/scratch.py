@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+_BLOCK_BYTES = 2 << 20
+
 
 @dataclass(frozen=True)
 class Scratch:
@@ -69,9 +71,10 @@ class Tape:
             raise OSError("a temporary file is shorter than what was written to it")
         return data
 
-    def blocks(self, block_bytes: int = 4 << 20) -> Iterator[np.ndarray]:
-        for offset in range(0, self.size, block_bytes):
-            yield self.read(offset, min(block_bytes, self.size - offset))
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
+        stop = self.size if stop is None else stop
+        for offset in range(start, stop, _BLOCK_BYTES):
+            yield self.read(offset, min(_BLOCK_BYTES, stop - offset))
 
 
 class Ledger:

@@ -39,7 +39,7 @@ def threaded_map(work: Callable[[Item], Result], items: Iterable[Item], threads:
 
 
 def interleaved(lanes: Iterable[Iterable[Item]], threads: int) -> Iterator[Item]:
-    """Read `threads` lanes at once in the background. Each lane's items keep their order; one thread keeps all order."""
+    """Read `threads` lanes at once in the background. Each lane's items keep their order; one thread keeps all."""
     remaining = iter(lanes)
     ready: queue.Queue[tuple[str, Any]] = queue.Queue(1)
     turn, stopped = threading.Lock(), threading.Event()

@@ -35,7 +35,7 @@ class Selection(NamedTuple):
     rows: np.ndarray  # Of each stratum.
     position: float  # Where the prefix ends.
 
-    def __call__(self, tags: np.ndarray) -> np.ndarray:
+    def holds(self, tags: np.ndarray) -> np.ndarray:
         keep = tags["draw"] <= (self.thresholds[0] if len(self.thresholds) == 1 else self.thresholds[tags["stratum"]])
         return keep & ~np.isin(tags["draw"], self.passed_over) if len(self.passed_over) else keep
 

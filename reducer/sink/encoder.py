@@ -27,7 +27,7 @@ from reducer.sink.layout import Layout, declared_layout, needs_types, seen_layou
 from reducer.sink.target import Target
 from reducer.sink.writers import CsvWriter, Piece, Records, TableWriter, TextWriter, Writer, writer_for
 
-Chooser = Callable[[list[Slice], int], list[list[Slice]]]  # From all slices and the slices a part, to parts.
+PartChooser = Callable[[list[Slice], int], list[list[Slice]]]  # From all slices and the slices a part, to parts.
 
 
 class Encoded(NamedTuple):
@@ -49,7 +49,7 @@ def all_parts(slices: list[Slice], count: int) -> list[list[Slice]]:
     return [slices[at : at + count] for at in range(0, len(slices), count)] or [[]]
 
 
-def spread_parts(slices: list[Slice], count: int, most: int = 48) -> list[list[Slice]]:
+def spread_parts(slices: list[Slice], count: int, most: int) -> list[list[Slice]]:
     """At most `most` slices, evenly spread, in at least two parts."""
     chosen = min(most, len(slices))
     picks = [slices[(2 * at + 1) * len(slices) // (2 * chosen)] for at in range(chosen)]
@@ -85,7 +85,7 @@ class Encoder:
         return None if isinstance(writer, CsvWriter) and not writer.copies else len(writer.opening())
 
     def encode(
-        self, sample: Sample, parts: Chooser = all_parts, file: BinaryIO | None = None, give_up_at: float = np.inf
+        self, sample: Sample, parts: PartChooser = all_parts, file: BinaryIO | None = None, give_up_at: float = np.inf
     ) -> Encoded:
         """Past `give_up_at` bytes it stops, and gives the size in proportion."""
         base = self.base
@@ -100,7 +100,13 @@ class Encoder:
         return result._replace(layout=layout) if result.bytes >= 0 else self.encode(sample, parts, file, give_up_at)
 
     def _attempt(
-        self, sample: Sample, choose: Chooser, base: Layout, layout: Layout, file: BinaryIO | None, give_up_at: float
+        self,
+        sample: Sample,
+        choose: PartChooser,
+        base: Layout,
+        layout: Layout,
+        file: BinaryIO | None,
+        give_up_at: float,
     ) -> Encoded:
         writer = writer_for(self.target, layout, self._codecs)
         parts = choose(sample.slices(writer.weigh), writer.slices_a_part)
@@ -112,6 +118,8 @@ class Encoder:
         def buffers(results: Iterator[_Part]) -> Iterator[list[Any]]:
             nonlocal seen, loaded, raw
             for part in results:
+                if raw and size > give_up_at:
+                    raise _TooLarge
                 seen, loaded, raw = seen | part.seen, loaded + part.loaded_bytes, raw + part.raw_bytes
                 if file and self._dataset.on_progress:
                     self._dataset.on_progress(Progress("Writing", raw, total))
@@ -131,8 +139,9 @@ class Encoder:
                     if file:
                         file.write(buffer)
                         digest.update(buffer)
-                    if size > give_up_at and 0 < raw < total:
-                        return Encoded(size * total / raw, loaded * total / raw, total, seen, None)
+
+            except _TooLarge:
+                return Encoded(size * total / raw, loaded * total / raw, total, seen, None)
             except _Outgrown:
                 return Encoded(-1, 0, 0, seen, None)
         return Encoded(size, loaded, total, seen, digest.hexdigest())
@@ -175,11 +184,15 @@ class Encoder:
         if not fits:
             return _Part(None, 0, raw, seen)
         loaded = loaded_bytes(tabler.table(made[-1])) if self.target.measures_loaded else 0
-        return _Part(writer.part(made[0], at == 0, at == len(parts) - 1), loaded, raw, seen)
+        return _Part(writer.part(made[0], at == 0, at == len(parts) - 1, self._dataset.scratch), loaded, raw, seen)
 
     def _located(self, error: RecordError, rows: Rows) -> DataError:
         ordinal, line = divmod(int(rows.tags["line"][max(error.index, 0)]), 1 << NUMBER_BITS)
         return located(error, self._dataset.sources[ordinal].input.name, rows.codec, line if error.index >= 0 else None)
+
+
+class _TooLarge(Exception):
+    """The output is well over its budget, and more parts are to come."""
 
 
 class _Outgrown(Exception):

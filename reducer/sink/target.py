@@ -18,7 +18,8 @@ def named_format(output: str, to: str | None) -> tuple[str | None, str | None]:
     format = to or named
     if format is None and (is_url(output) or not is_stream(output)):
         raise UsageError(
-            f"The name {shown(output)} does not show a format. End it in .{', .'.join(FORMATS[:-1])} or .parquet, or pass --to."
+            f"The name {shown(output)} does not show a format. "
+            f"End it in .{', .'.join(FORMATS[:-1])} or .parquet, or pass --to."
         )
     if format == "parquet" and compression:
         raise UsageError(f"Parquet is compressed inside the file. Leave the last suffix off {shown(output)}.")

@@ -15,6 +15,7 @@ from reducer.formats.codec import Codec, Decoded
 from reducer.formats.csv import CsvCodec, cells_of, csv_lines
 from reducer.formats.json import JsonCodec
 from reducer.formats.json_values import json_text
+from reducer.runtime.scratch import Scratch
 from reducer.sink.layout import Layout
 from reducer.sink.tables import conformed, stored_schema, table_of
 from reducer.sink.target import Target
@@ -52,8 +53,8 @@ class Writer:
     def piece(self, records: Records) -> Piece:
         raise NotImplementedError
 
-    def part(self, pieces: list[Piece], first: bool, last: bool) -> list[Any]:
-        """Buffers. Parts can be made on several threads."""
+    def part(self, pieces: list[Piece], first: bool, last: bool, scratch: Scratch) -> list[Any]:
+        """What `joined` makes bytes of. Parts can be made on several threads."""
         raise NotImplementedError
 
     def joined(self, parts: Iterator[list[Any]]) -> Iterator[Any]:
@@ -61,9 +62,8 @@ class Writer:
 
     def check_weight_name(self, names: Any) -> None:
         if self.target.weight_column in names:
-            raise DataError(
-                f"The input already has a column {clipped(self.target.weight_column or '')}. Give --weight-column another name."
-            )
+            name = clipped(self.target.weight_column or "")
+            raise DataError(f"The input already has a column {name}. Give --weight-column another name.")
 
 
 class TableWriter(Writer):
@@ -92,10 +92,10 @@ class ParquetWriter(TableWriter):
 
     slices_a_part = 24
 
-    def part(self, pieces: list[Piece], first: bool, last: bool) -> list[Any]:
+    def part(self, pieces: list[Piece], first: bool, last: bool, scratch: Scratch) -> list[Any]:
         from reducer.formats.parquet_parts import encoded
 
-        return [encoded(self.table(pieces))]
+        return [encoded(self.table(pieces), scratch)]
 
     def joined(self, parts: Iterator[list[Any]]) -> Iterator[Any]:
         from reducer.formats.parquet_parts import stitched
@@ -114,7 +114,7 @@ class TextWriter(Writer):
     def buffers(self, pieces: list[Piece], first: bool, last: bool) -> list[Any]:
         return [self.opening()] * first + [bytes_of(lines) for (lines,) in pieces]
 
-    def part(self, pieces: list[Piece], first: bool, last: bool) -> list[Any]:
+    def part(self, pieces: list[Piece], first: bool, last: bool, scratch: Scratch) -> list[Any]:
         buffers = self.buffers(pieces, first, last)
         return [compressed(buffers, self.target.compression)] if self.target.compression else buffers
 
@@ -149,7 +149,7 @@ class JsonLinesWriter(TextWriter):
 
 class JsonArrayWriter(JsonLinesWriter):
     def buffers(self, pieces: list[Piece], first: bool, last: bool) -> list[Any]:
-        items = [bytes_of(glued(",\n", pc.ascii_rtrim(lines, " \t\r\n"))) for (lines,) in pieces]
+        items: list[Any] = [bytes_of(glued(",\n", pc.ascii_rtrim(lines, " \t\r\n"))) for (lines,) in pieces]
         if first:
             items = [b"[", *(item[1:] for item in items[:1]), *items[1:]]
         return items + [b"\n]\n"] * last

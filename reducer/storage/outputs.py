@@ -93,7 +93,8 @@ class _UrlOutput(Output):
 
 class _FileOutput(Output):
     def __init__(self, name: str, scratch: Scratch, replace: bool, claim: bool) -> None:
-        self._path, self._replace, self._partial = os.path.realpath(name), replace, None
+        self._path, self._replace = os.path.realpath(name), replace
+        self._partial: str | None = None
         self.name = self.shown = name
         if claim:
             self.file = self._claim()

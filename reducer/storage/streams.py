@@ -107,7 +107,7 @@ def compressed(buffers: Iterable[Any], compression: str) -> memoryview:
 
     member = io.BytesIO()
     level = 2 if compression == "xz" else None  # Its usual level holds 94 MB a thread.
-    with xopen(member, "wb", level, threads=0, format=compression) as writer:  # type: ignore[call-overload]
+    with xopen(member, "wb", level, threads=0, format=compression) as writer:
         for buffer in buffers:
             writer.write(memoryview(buffer))
     return member.getbuffer()
