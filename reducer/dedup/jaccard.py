@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,9 +16,11 @@ from reducer.text.ragged import slices, take_rows
 # Where a row's shingles are on their tape, in bytes, and how many there are.
 CARD = np.dtype([("position", "u8"), ("fingerprint", "u8"), ("offset", "i8"), ("size", "i8")])
 
-_SLICE_SHINGLES = 1 << 17
+_SLICE_SHINGLES = 1 << 18
 _READ_BYTES = 1 << 20
 _GAP_BYTES = 4096  # Reading this much for nothing costs less than one more system call.
+# Each read lets go of the interpreter's lock, and two threads making small ones do little but pass it back and forth.
+_READING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ def _scattered(tape: Tape, offsets: np.ndarray, lengths: np.ndarray) -> np.ndarr
         opens = np.flatnonzero(np.append(True, far[part][:-1]))
         spans = np.diff(places[opens], append=places[-1])
         reads = map(os.pread, itertools.repeat(tape.descriptor), spans.tolist(), starts[part][opens].tolist())
-        data = np.frombuffer(b"".join(reads), np.uint8)
+        with _READING:
+            data = np.frombuffer(b"".join(reads), np.uint8)
         if len(data) != places[-1]:
             raise OSError("a temporary file is shorter than what was written to it")
         # Records and gaps alternate.
