@@ -55,7 +55,7 @@ def short_texts(rng: np.random.Generator, numbers: np.ndarray) -> pa.Array:
 def one_text(own_words: int, rng: np.random.Generator, numbers: np.ndarray) -> pa.Array:
     """The same 60 words in every row, and then some words of the row's own."""
     words = corpus.latin_words()
-    common = words.texts(np.random.default_rng(0), np.array([60]))[0]
+    common = words.texts(np.random.default_rng(1), np.array([60]))[0]
     return pc.binary_join_element_wise(common, words.texts(rng, np.full(len(numbers), own_words)), " ")
 
 
