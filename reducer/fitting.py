@@ -11,15 +11,13 @@ from reducer.quantities import readable_size
 from reducer.reading.batch import NUMBER_BITS, place
 from reducer.reading.dataset import Dataset
 from reducer.sampling.order import Order, Prefix, Selection
-from reducer.sampling.pool import Pool
+from reducer.sampling.pool import MOST_PASSED_OVER, Pool
 from reducer.sampling.sample import Sample
 from reducer.sampling.scan import Scan
 from reducer.sampling.solver import FULL, Search, Shortfall
 from reducer.sampling.spool import Chooser, Spool
 from reducer.sink.encoder import Encoded, Encoder, PartChooser, middle_part, spread_parts
 from reducer.storage.outputs import Output, naming
-
-_MOST_PASSED_OVER = 256
 
 
 class Fit(NamedTuple):
@@ -68,28 +66,21 @@ class Fitter:
         self._passed: list[int] = []
         self._written: tuple[Prefix, Encoded] | None = None
         self.cap_bytes = min(filter(None, (self._plan.budget, self._plan.loaded_budget)), default=0)
-        by_fraction = (
-            self._plan.fraction and self._plan.stratify and int(self._plan.fraction * scan.strata.rows.sum() + 0.5)
-        )
-        caps = {"rows": self._plan.rows, "fraction": by_fraction if self._plan.stratify else None}
-        self._row_cap, self._row_option = min(
-            ((cap, name) for name, cap in caps.items() if cap is not None), default=(None, None)
-        )
+        self._row_cap, self._row_option = _row_cap(scan)
 
     def fit(self) -> Fit:
         while True:
             self._order, self._written = Order(self._pool, self._quotas, self._too_large), None
             prefix, bound_by, blocker = self._search()
-            if blocker is None or len(self._passed) >= _MOST_PASSED_OVER or not self._is_oversize(blocker):
+            if blocker is None or len(self._passed) >= MOST_PASSED_OVER or not self._is_oversize(blocker):
                 break
             self._passed.append(int(blocker["draw"]))
-        if prefix is None:
+        if prefix is None or (self._plan.min_per_stratum and self._misses_floors(prefix)):
             raise self._too_small()
         if self._written is None or self._written[0] != prefix:
             self._write(prefix, np.inf)
         assert self._written
         selection, encoded = self._order.selection(prefix.units), self._written[1]
-        self._check_floors(selection)
         if max(fills(self._plan, encoded).values(), default=0) > 1:
             raise self._needs("Not even the header or footer fits", encoded)
         return Fit(
@@ -121,10 +112,7 @@ class Fitter:
         bound_by = self._row_option if most < len(order) or order.prefix(most).rows == self._row_cap else None
         bound_by = bound_by or next((name for name in ("fraction", "every") if name in plan.given), None)
         if most < order.required:
-            needed = order.prefix(order.required).rows
-            raise SizeError(
-                f"{self._musts()} {needed:,} rows, and the size allows {self._row_cap:,}. Pass --rows {needed}."
-            )
+            return None, None, None
         if not most:
             nothing_fits = len(order.passed_over) or self._scan.tally.oversize_rows
             return None if nothing_fits else order.prefix(0), bound_by, None
@@ -146,7 +134,7 @@ class Fitter:
                 chunk[np.isfinite(self._quotas.floors[chunk["stratum"]])] for chunk in order.units(0, high.prefix.units)
             )
             largest = [chunk[np.argmax(chunk["bytes"])] for chunk in passable if len(chunk)]
-            hopeless = not order.required and not self._passed and self._is_oversize(self._smallest(most))
+            hopeless = not self._passed and self._is_oversize(self._smallest(most))
             return None, None, None if hopeless else max(largest, key=lambda unit: unit["bytes"], default=None)
         if low.prefix.units == most and not open_ended:
             return low.prefix, bound_by, None
@@ -193,18 +181,26 @@ class Fitter:
         chunks = self._order.units(0, min(most, max(self._order.longest("bytes", 4 << 20), 1)))
         return min((chunk[np.argmin(chunk["bytes"])] for chunk in chunks), key=lambda unit: unit["bytes"])
 
-    def _musts(self) -> str:
-        given = [flag for flag, on in (("--keep-ids", self._plan.keep_ids), ("--keep-all", self._plan.keep_all)) if on]
-        given += [f"the floors of --min-per-stratum {self._plan.min_per_stratum}"] * bool(self._plan.min_per_stratum)
-        return f"What must be kept ({' and '.join(given)}) takes"
+    def _misses_floors(self, prefix: Prefix) -> bool:
+        """A floor can be missed only where its stratum's units were passed over."""
+        owed = np.minimum(self._quotas.floors, self._pool.gate.offered)
+        return bool((self._order.selection(prefix.units).rows < owed).any())
+
+    def _floors_do_not_fit(self) -> SizeError:
+        plan = self._plan
+        self._order = Order(self._pool, self._quotas, lambda units: np.zeros(len(units), bool))
+        prefix = self._order.prefix(self._order.required)
+        given = [flag for flag, on in (("--keep-ids", plan.keep_ids), ("--keep-all", plan.keep_all)) if on]
+        given += [f"the floors of --min-per-stratum {plan.min_per_stratum}"] * bool(plan.min_per_stratum)
+        problem = f"What must be kept ({' and '.join(given)}) takes {prefix.rows:,} rows"
+        if self._row_cap is not None and prefix.rows > self._row_cap:
+            return SizeError(f"{problem}, and the size allows {self._row_cap:,}. Pass --rows {prefix.rows} or more.")
+        return self._needs(f"{problem}, which do not fit", self._encoder.encode(self._sample(prefix)))
 
     def _too_small(self) -> SizeError:
         order, unit = self._order, self._plan.unit
-        if order.required:
-            prefix = order.prefix(order.required)
-            return self._needs(
-                f"{self._musts()} {prefix.rows:,} rows, which do not fit", self._encoder.encode(self._sample(prefix))
-            )
+        if self._quotas.floors.any():
+            return self._floors_do_not_fit()
         problem = f"Not even one {unit} fits"
         if len(order):
             return self._needs(problem, self._alone(next(order.units(0, 1))[0]))
@@ -227,18 +223,6 @@ class Fitter:
             if fill > 1
         ]
         return SizeError(f"{problem}. Pass {' '.join(over) or 'a larger size'} or more (in bytes).")
-
-    def _check_floors(self, selection: Selection) -> None:
-        """A floor can be missed only where its stratum's rows were passed over."""
-        owed = self._scan.strata.rows if self._plan.fold_count == 1 else self._pool.gate.offered
-        if (selection.rows < np.minimum(self._quotas.floors, owed)).any():
-            passed, unit = self._order.passed_over, self._plan.unit
-            sizes = [*passed["bytes"].tolist(), *(self._scan.tally.smallest_oversize or ())[:1]]
-            rows = f" of {passed['rows'].max():,} rows" if unit != "row" and len(passed) else ""
-            raise SizeError(
-                f"The floors of --min-per-stratum need a {unit}{rows} that takes {max(sizes, default=0):,} bytes, "
-                "more than the whole size allows. Raise the size, or lower the floor."
-            )
 
     def _where(self, draw: int) -> str:
         tags = next(tags[found] for tags in self._pool.spool.tags() if (found := tags["draw"] == draw).any())

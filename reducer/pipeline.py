@@ -74,7 +74,7 @@ def stream(
         cleaning = with_duplicates(cleaning, plan, engine)
         stratifier = stratifier_for(plan.axes, cleaning, engine)
         cleaning = replace(cleaning, input_names=[input.name for input in read] if plan.rejects else None)
-        longest_row = plan.budget if plan.unit == "row" and not compression else None
+        longest_row = plan.budget if plan.unit == "row" and not (compression or plan.min_per_stratum) else None
         scan, fits = _sample(
             Rules(plan, cleaning, stratifier, target.copies, longest_row), target, engine, destinations
         )

@@ -5,6 +5,8 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+import reducer
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -30,3 +32,32 @@ def command():
         return done
 
     return run
+
+
+@pytest.fixture
+def sample():
+    """Reduce through the library, replacing earlier outputs. Gives the manifest."""
+
+    def run(inputs, output="out.jsonl", **options):
+        return reducer.stream(inputs, output, force=True, **options)
+
+    return run
+
+
+@pytest.fixture
+def miniature(monkeypatch):
+    """Shrink every size a hundredfold, so that small inputs meet the gate, compaction, trials and several parts."""
+    for name, size in {
+        "reading.source.BLOCK_BYTES": 20_000,
+        "sampling.pool.FIRST_REVIEW_BYTES": 80_000,
+        "sampling.pool.LEAST_BYTES": 50_000,
+        "sampling.pool.SLACK_BYTES": 0,
+        "sampling.pool._LEAST_GUESSED_ROWS": 100,
+        "sampling.sample.SLICE_BYTES": 10_000,
+        "sampling.shuffle._PILE_BYTES": 30_000,
+        "sampling.shuffle._DEAL_BYTES": 80_000,
+        "sampling.solver._TRIAL_BYTES": 80_000,
+        "sampling.solver._WHOLE_TRIED_BYTES": 40_000,
+        "sampling.solver._FIRST_BYTES": 10_000,
+    }.items():
+        monkeypatch.setattr(f"reducer.{name}", size)

@@ -15,6 +15,8 @@ from reducer.sampling.strata import Strata
 FIRST_REVIEW_BYTES = 8 << 20
 # The solver may look this far whatever the size asked for, and as far as a third of a byte cap.
 LEAST_BYTES = 5 << 20
+SLACK_BYTES = 32 << 20  # Of dropped candidates, below which compacting is not worth it.
+MOST_PASSED_OVER = 256  # Units that only encoding shows to be too large. Each costs a search.
 _MARGIN = 1.3
 _GUESS_MARGIN = 1.2
 _LEAST_GUESSED_ROWS = 2000
@@ -61,7 +63,7 @@ class Pool:
         rates = np.ones(len(histogram.rows))
         if self._plan.rows:
             # A little more than asked: strata fill by rank and not by draw, and oversize units are passed over.
-            rates = rates_holding(histogram.rows, self._plan.rows * 1.02 + 300)
+            rates = rates_holding(histogram.rows, self._plan.rows * 1.02 + MOST_PASSED_OVER + 50)
         self.gate.lower(np.maximum(rates, rates_holding(histogram.bytes, self._least_bytes)))
         pause = 0.0
         if self._byte_cap and (rates.max() == 1 or self.spool.bytes > self._byte_cap / 2):
@@ -71,13 +73,15 @@ class Pool:
         self._review_at = max(
             1.5 * self._live_bytes, pause * self._live_bytes / max(live.bytes.sum(), 1), FIRST_REVIEW_BYTES
         )
-        if compact or self.spool.bytes > 2 * self._live_bytes + (32 << 20):
+        if compact or self.spool.bytes > 2 * self._live_bytes + SLACK_BYTES:
             self.spool.compact(self.gate.admits)
             self._chunks_after_compaction = len(self.spool.chunks)
 
     @property
     def _least_bytes(self) -> float:
-        return max(LEAST_BYTES, (self._byte_cap or 0) / 3) if self._byte_cap else 1
+        # Any key or window may yet grow too large and be passed over, and a pipe has no second try.
+        spare = 12 if self._plan.unit != "row" and self._foresight.caution == Caution.PROOF else 1
+        return max(spare * LEAST_BYTES, (self._byte_cap or 0) / 3)
 
     def _lower_for_bytes(self, histogram: Histogram) -> float:
         """Returns the raw bytes of candidates at which it is worth looking again."""

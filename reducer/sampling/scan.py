@@ -16,7 +16,7 @@ from reducer.reading.batch import NUMBER_BITS, Batch
 from reducer.reading.engine import Survey
 from reducer.runtime.scratch import Ledger, Scratch, Tape
 from reducer.sampling import draws
-from reducer.sampling.pool import Foresight, Pool
+from reducer.sampling.pool import MOST_PASSED_OVER, Foresight, Pool
 from reducer.sampling.spool import TAG, Rows
 from reducer.sampling.strata import PINNED, Label, Strata, Stratifier
 
@@ -126,9 +126,8 @@ class Scan(Survey):
             self._offer(pool, judged, ids, drawn, rows if folds is None else rows[folds[rows] == fold])
         if plan.head:
             gate = self.pools[0].gate
-            self.finished = gate.rates[0] < 1 or (
-                plan.rows is not None and not plan.budget and gate.offered[0] >= plan.rows
-            )
+            spare = MOST_PASSED_OVER if plan.budget or plan.loaded_budget else 0
+            self.finished = bool(gate.rates[0] < 1 or gate.offered[0] >= (plan.rows or np.inf) + spare)
 
     def _eligible(self, judged: Judged, rows: np.ndarray, drawn: np.ndarray, whole: np.ndarray) -> np.ndarray:
         """Leave out the rows that --fraction does not take, and those known not to fit."""

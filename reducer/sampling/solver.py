@@ -12,6 +12,7 @@ from reducer.sampling.order import Order, Prefix
 FULL = 0.98
 _AIM = 0.99
 _WHOLE_TRIED_BYTES = 4 << 20
+_FIRST_BYTES = 1 << 20
 _TRIAL_BYTES = 8 << 20
 
 
@@ -57,7 +58,7 @@ class Search:
                 raw = prefix.bytes * _AIM / self._scale.estimate(prefix, closely)
                 if raw * 0.7 > self._top.bytes:
                     break
-        return max(raw, min(self._scale.cap_bytes, 1 << 20))
+        return max(raw, min(self._scale.cap_bytes, _FIRST_BYTES))
 
     def run(self) -> tuple[Point | None, Point | None]:
         """The prefix that fits, if any does, and the shortest known not to."""
