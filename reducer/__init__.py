@@ -8,16 +8,56 @@ from reducer.runtime.process import share_one_heap
 from reducer.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from reducer.checks.drift import Verification
+    from reducer.checks.profile import profile
+    from reducer.checks.profiles import Profile
+    from reducer.checks.score import score
+    from reducer.checks.scores import Score
+    from reducer.checks.verify import verify
     from reducer.manifest import Manifest
     from reducer.pipeline import stream
+    from reducer.replay.outcome import ReplayError, Run
+    from reducer.replay.run import run
+    from reducer.retrieval.manifest import BeirManifest
+    from reducer.retrieval.pipeline import beir
 
 # Imported on first use, so that the command's --help loads no data library.
 _HOMES = {
+    "BeirManifest": "reducer.retrieval.manifest",
     "Manifest": "reducer.manifest",
+    "Profile": "reducer.checks.profiles",
+    "ReplayError": "reducer.replay.outcome",
+    "Run": "reducer.replay.outcome",
+    "Score": "reducer.checks.scores",
+    "Verification": "reducer.checks.drift",
+    "beir": "reducer.retrieval.pipeline",
+    "profile": "reducer.checks.profile",
+    "run": "reducer.replay.run",
+    "score": "reducer.checks.score",
+    "verify": "reducer.checks.verify",
     "stream": "reducer.pipeline",
 }
 
-__all__ = ["DataError", "Manifest", "ReducerError", "SizeError", "UsageError", "__version__", "stream"]
+__all__ = [
+    "BeirManifest",
+    "DataError",
+    "Manifest",
+    "Profile",
+    "ReducerError",
+    "ReplayError",
+    "Run",
+    "Score",
+    "SizeError",
+    "UsageError",
+    "Verification",
+    "__version__",
+    "beir",
+    "profile",
+    "run",
+    "score",
+    "stream",
+    "verify",
+]
 
 
 def __getattr__(name: str) -> Any:

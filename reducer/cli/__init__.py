@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from reducer.cli import stream
+from reducer.cli import beir, profile, run, score, stream, verify
 from reducer.cli.terminal import say
 from reducer.errors import ReducerError
 from reducer.version import VERSION
@@ -21,6 +21,11 @@ app = typer.Typer(
     rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 app.command("stream")(stream.command)
+app.command("profile")(profile.command)
+app.command("verify")(verify.command)
+app.command("score")(score.command)
+app.command("run")(run.command)
+app.command("beir")(beir.command)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,0 +1,23 @@
+"""What score and verify demand of the columns that their options name."""
+
+import numpy as np
+
+from reducer.errors import DataError, RecordError, clipped, near_matches
+from reducer.formats.column import Column
+from reducer.reading.batch import Batch
+
+
+def check_column(batch: Batch, name: str) -> None:
+    if batch.origin.find(name) is None:
+        raise DataError(f"{batch.origin.name} has no column {clipped(name)}. {near_matches(name, batch.origin.paths)}")
+
+
+def refuse(wrong: np.ndarray, problem: str) -> None:
+    if wrong.any():
+        raise RecordError(int(np.argmax(wrong)), problem)
+
+
+def weights_of(column: Column, needed: np.ndarray | bool = True) -> np.ndarray:
+    weights = column.numbers()
+    refuse(needed & ~(np.isfinite(weights) & (weights >= 0)), "a weight is a number from 0 up. Give each row one.")
+    return weights

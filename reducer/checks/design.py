@@ -1,0 +1,131 @@
+"""How a sample was drawn, by its manifest or options: which rows could be drawn, with what weight, and together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from reducer.arrays import mask_of
+from reducer.checks.demands import check_column, refuse, weights_of
+from reducer.checks.tally import Weighing
+from reducer.errors import DataError, clipped
+from reducer.formats.column import Column
+from reducer.formats.times import microseconds_of
+from reducer.manifest import Manifest
+from reducer.operators.cleaning import Cleaned, Cleaning
+from reducer.plan import Plan
+from reducer.reading.batch import Batch
+from reducer.sampling.draws import hashes_of
+from reducer.sampling.strata import PINNED, Label, Stratifier, label_text
+
+
+@dataclass(frozen=True)
+class Design:
+    plan: Plan
+    cleaning: Cleaning
+    manifest: Manifest | None
+    weight_column: str | None
+    intact: bool  # The sample is the one that the manifest describes.
+
+    @cached_property
+    def _strata(self) -> dict[Label, float | None]:
+        """Each stratum's weight. Empty if all rows had the same chance, as they do in strata that keep their shares."""
+        plan = self.plan
+        if self.manifest and (plan.min_per_stratum or plan.shares or plan.keep_all or plan.keep_ids):
+            return {tuple(stratum.values): stratum.weight for stratum in self.manifest.strata}
+        return {}
+
+    @property
+    def _sample_weights(self) -> str | None:
+        return self.weight_column if self._strata or not self.manifest else None
+
+    @property
+    def weighted(self) -> bool:
+        return bool(self._strata or self._sample_weights)
+
+    @property
+    def knows_chances(self) -> bool:
+        """Whether the source's rows come with the weight that they would have had."""
+        return bool(self._strata)
+
+    @property
+    def clustered(self) -> bool:
+        return self.plan.unit != "row"
+
+    @property
+    def unsampled_strata(self) -> list[str]:
+        return [label_text(label) for label, weight in self._strata.items() if weight is None]
+
+    @property
+    def allowed_for(self) -> list[str]:
+        cleans = self.cleaning.filters or self.plan.deduplicates or self.cleaning.skip_malformed
+        return ["cleaning"] * bool(cleans) + ["weights"] * self.weighted + [f"{self.plan.unit}s"] * self.clustered
+
+    @property
+    def _columns(self) -> list[str]:
+        axes = self.plan.axes if self._strata else ()
+        return [*filter(None, (self.plan.key, self.plan.time)), *(axis.column for axis in axes)]
+
+    def of_source(self, batch: Batch) -> tuple[Batch, Weighing]:
+        """The rows that the sample stands for."""
+        cleaned = self.cleaning.clean(batch, self._columns)
+        if not len(batch := cleaned.batch):
+            return batch, Weighing(None, None, None)
+        units = self._units(batch, cleaned.columns)
+        if not self._strata:
+            return batch, Weighing(None, None, units)
+        weights = self._weights(cleaned, strict=False)
+        drawable = ~np.isnan(weights)
+        return batch.filter(drawable), Weighing(
+            None, np.sqrt(weights[drawable]), None if units is None else units[drawable]
+        )
+
+    def of_sample(self, batch: Batch) -> tuple[Batch, Weighing]:
+        name = self._sample_weights
+        as_it_is = Cleaning(self.cleaning.skip_malformed and not self.manifest, keep_ids=self.cleaning.keep_ids)
+        cleaned = as_it_is.clean(batch, [*self._columns, *filter(None, [name])])
+        if not len(batch := cleaned.batch):
+            return batch, Weighing(None, None, None)
+        weights = None
+        if name:
+            check_column(batch, name)
+            with batch.located(name):
+                weights = weights_of(cleaned.columns[name])
+        elif self._strata:
+            weights = np.nan_to_num(self._weights(cleaned, self.intact), nan=1)
+        return batch, Weighing(weights, weights, self._units(batch, cleaned.columns))
+
+    def _weights(self, cleaned: Cleaned, strict: bool) -> np.ndarray:
+        """NaN in a stratum that got no rows."""
+        assert self.manifest
+        axes = self.plan.axes
+        stratifier = Stratifier(axes, self.manifest.band_edges or [[] for _ in axes])
+        codes, labels = stratifier.labels(cleaned.batch, cleaned.columns)
+        if cleaned.pinned is not None:
+            codes, labels = np.where(cleaned.pinned, len(labels), codes), [*labels, PINNED]
+        for code in np.unique(codes).tolist() if strict else ():
+            if self._strata.get(labels[code]) is None:
+                raise DataError(
+                    f"{cleaned.batch.origin.name} has rows in the stratum {clipped(label_text(labels[code]))}, and its "
+                    "manifest has none: its format has changed that column. Sample again with --weight-column."
+                )
+        known: list[Any] = [self._strata.get(label, self.manifest.weight) for label in labels]
+        return np.array(known, np.float64)[codes]
+
+    def _units(self, batch: Batch, columns: Mapping[str, Column]) -> np.ndarray | None:
+        if (name := self.plan.key or self.plan.time) is None:
+            return None
+        with batch.located(name):
+            keys = columns[name].identity() if self.plan.key else columns[name].values
+            if keys.null_count:
+                if self.manifest:  # CSV has no place for a nested key, and writes a blank one as null.
+                    return (
+                        hashes_of(columns[name].identity().fill_null(""))
+                        if keys.null_count < len(keys)
+                        else batch.positions
+                    )
+                check_column(batch, name)
+                refuse(mask_of(keys.is_null()), "the value is null, so the row belongs to no key or window.")
+            return microseconds_of(columns[name]) // self.plan.window if self.plan.window else hashes_of(keys)

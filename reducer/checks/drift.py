@@ -1,0 +1,167 @@
+"""Whether a sample's counts differ from its source's by more than chance, and the result of `verify`.
+
+Each subgroup's share gets a binomial test at its effective sample size (Korn and Graubard, 1998), which for a uniform
+sample is the exact test. A normal approximation would raise false alarms on rare classes. Bonferroni's correction
+shares one false-alarm rate between all checks, and each check's between its subgroups.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from reducer.checks.histograms import bin_labels
+from reducer.checks.means import Z_95
+from reducer.checks.result import Result
+from reducer.checks.scales import NO_VALUE, OTHER, Measured, Ordered
+from reducer.checks.tally import Counts
+from reducer.errors import clipped
+from reducer.manifest import Manifest
+
+FALSE_ALARM_RATE = 0.005
+_KOLMOGOROV_95 = 1.358
+
+
+class Share(Result, frozen=True):
+    label: str
+    before: float
+    after: float  # Weighted, if the sample has weights.
+    noise: float  # 95% of fair samples are within this of `before`.
+    source_rows: int
+    sample_rows: int
+    drifted: bool
+
+
+class Welch(Result, frozen=True):
+    """The t-test of mean length. It has no part in the verdict."""
+
+    source_mean: float
+    sample_mean: float
+    t: float | None
+    p_value: float | None
+
+
+class Check(Result, frozen=True, kw_only=True):
+    column: str
+    measure: str  # class, number, time, length, items, text or presence
+    distance: float  # Total variation for classes; for the others Kolmogorov and Smirnov's, at about 60 quantiles.
+    noise: float  # 95% of fair samples have a smaller distance.
+    p_value: float  # Of the subgroup that departs most, corrected for all that were tested.
+    drifted: str | None  # That subgroup, if the check fails.
+    shares: list[Share]  # Of each class, or of a histogram's bins.
+    missing_classes: list[str]
+    welch: Welch | None
+
+
+class Verification(Result, frozen=True, kw_only=True):
+    verdict: str  # PASS or FAIL
+    passed: bool
+    failures: list[str]
+    sources: list[str]
+    sample: str
+    source_rows: int  # After the manifest's cleaning.
+    sample_rows: int
+    source_bytes: int | None
+    sample_bytes: int | None
+    sample_sha256: str | None
+    hash_matches: bool | None  # The sample's, against the manifest. None without one.
+    source_matches: bool | None
+    allowed_for: list[str]
+    false_alarm_rate: float = FALSE_ALARM_RATE
+    checks: list[Check]
+    notes: list[str]
+    manifest: Manifest | None
+
+
+class Sizes(NamedTuple):
+    checks: int
+    sample_rows: int
+    stands_for: float  # The source's variances are multiplied by this.
+    plain: bool  # Rows were drawn one by one, with equal chances.
+
+
+def checked(source: Counts, sample: Counts, sizes: Sizes) -> Check:
+    from scipy.special import betainc
+
+    scale, before, after = source.scale, source.shares(), sample.shares()
+    spread = before * (1 - before)
+    variance = np.maximum(source.variances(before) * sizes.stands_for, spread / sizes.sample_rows)
+    # A sample that happens to hold one heavy row or large key shows so in its own variance.
+    tested = variance if sizes.plain else np.maximum(variance, sample.variances(before))
+    is_open = spread > 1e-15
+    rows = np.where(is_open, spread / np.maximum(tested, 1e-300), 1)
+    hits, misses = after * rows, (1 - after) * rows
+    tail = np.where(after > before, betainc(hits, misses + 1, before), betainc(misses, hits + 1, 1 - before))
+    gaps = np.abs(after - before)
+    p_values = np.minimum(np.where(is_open, tail, 0) * 2 * max(is_open.sum(), 1) * sizes.checks, 1)
+    p_values[gaps < 1e-9] = 1
+    drifted, names, deviation = p_values < FALSE_ALARM_RATE, scale.names(), np.sqrt(variance)
+    source_rows, sample_rows = scale.subgroups(source.rows), scale.subgroups(sample.rows)
+    missing: list[int] = []
+    if isinstance(scale, Ordered):
+        running = slice(scale.cell_count, None)
+        distance, noise = gaps[running].max(), _KOLMOGOROV_95 * 2 * deviation[running].max()
+        shares = _histogram(source, sample, sizes) if isinstance(scale, Measured) else []
+    else:
+        # The sum of the gaps, each the size of a normal variable. Two classes move as one.
+        distance = gaps.sum() / 2
+        noise = max(0.399 * deviation.sum() + 0.496 * math.sqrt(variance.sum()), Z_95 * deviation.max())
+        order = [at for at in np.argsort(-before, kind="stable").tolist() if source_rows[at] or sample_rows[at]]
+        missing = [at for at in order if not sample_rows[at] and names[at] not in (NO_VALUE, OTHER)]
+        fields = zip(before.tolist(), after.tolist(), (Z_95 * deviation).tolist(), strict=True)
+        found = [
+            Share(names[at], *own, int(source_rows[at]), int(sample_rows[at]), bool(drifted[at]))
+            for at, own in enumerate(fields)
+        ]
+        shares = [found[at] for at in order]
+    finding = None
+    if drifted.any():
+        worst = next((at for at in missing if drifted[at]), int(np.lexsort((-gaps, p_values))[0]))
+        name = names[worst]
+        subject = f"class {clipped(name)}" if scale.measure == "class" and name not in (NO_VALUE, OTHER) else name
+        outcome = f"{after[worst]:.2%} of the sample" if sample_rows[worst] else "missing from the sample"
+        finding = f"{subject} is {before[worst]:.2%} of the source and {outcome} (noise ±{Z_95 * deviation[worst]:.2%})"
+    return Check(
+        column=scale.column,
+        measure=scale.measure,
+        distance=float(distance),
+        noise=min(float(noise), 1),
+        p_value=float(p_values.min()),
+        drifted=finding,
+        shares=shares,
+        missing_classes=[names[at] for at in missing],
+        welch=_welch(source.moments, sample.moments) if scale.measure == "length" else None,
+    )
+
+
+def _histogram(source: Counts, sample: Counts, sizes: Sizes) -> list[Share]:
+    scale = source.scale
+    assert isinstance(scale, Measured)
+    merged = partial(np.add.reduceat, indices=[0, 1, *(scale.shown_ends + 2)], axis=-1)
+    source_rows, sample_rows, weights = map(merged, (source.rows, sample.rows, sample.weights))
+    before, after = source_rows / source_rows.sum(), weights / weights.sum()
+    noise = Z_95 * np.sqrt(np.maximum(source.variances(before, merged) * sizes.stands_for, 0))
+    labels = [NO_VALUE, *bin_labels([scale.ends[at] for at in scale.shown_ends])]
+    bins = zip(
+        labels, before.tolist(), after.tolist(), noise.tolist(), source_rows.tolist(), sample_rows.tolist(), strict=True
+    )
+    return [
+        Share(label, share_in, share_out, own_noise, int(rows_in), int(rows_out), False)
+        for label, share_in, share_out, own_noise, rows_in, rows_out in bins
+        if label != NO_VALUE or rows_in or rows_out
+    ]
+
+
+def _welch(source: np.ndarray, sample: np.ndarray) -> Welch | None:
+    from scipy.special import stdtr
+
+    if not source[0] or not sample[0]:
+        return None
+    total, squared, first, second = np.array([source, sample]).T
+    means, rows = first / total, total**2 / squared
+    if rows.min() < 2 or not (errors := np.maximum(second / total - means**2, 0) / (rows - 1)).any():
+        return Welch(float(means[0]), float(means[1]), None, None)
+    t = float((means[1] - means[0]) / math.sqrt(errors.sum()))
+    freedom = errors.sum() ** 2 / (errors**2 / (rows - 1)).sum()
+    return Welch(float(means[0]), float(means[1]), t, float(2 * stdtr(freedom, -abs(t))))

@@ -1,0 +1,219 @@
+"""A batch as leaves: its columns, and the fields of its objects under dotted names."""
+
+import json
+from collections.abc import Collection, Iterator
+from itertools import chain, compress, islice
+from types import NoneType
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from reducer.arrays import bytes_of, mask_of, offsets_of, whole
+from reducer.checks.leaves import BinaryLeaf, Leaf, NestedLeaf, NumberLeaf, TextLeaf, TimeLeaf
+from reducer.errors import RecordError
+from reducer.formats.arrow_types import is_list, is_text
+from reducer.formats.codec import is_utf8
+from reducer.formats.column import CellColumn, Column, ObjectColumn
+from reducer.formats.json import JsonCodec
+from reducer.formats.json_values import Field, transposed
+from reducer.reading.batch import Batch
+
+MOST_LEAVES = 1000
+MOST_FIELDS = 100  # Of one nested object.
+MOST_LEVELS = 4
+_SCALARS = {
+    frozenset([str]): pa.string(),
+    frozenset([int]): pa.int64(),
+    frozenset([bool]): pa.bool_(),
+    frozenset([float]): pa.float64(),
+    frozenset([int, float]): pa.float64(),
+}
+_FLAT_TYPES = {
+    "text": pa.string(),
+    "integer": pa.int64(),
+    "float": pa.float64(),
+    "boolean": pa.bool_(),
+    "null": pa.null(),
+}
+
+
+class Parsed(NamedTuple):
+    """A batch, with its columns if they could be parsed without the interpreter's lock."""
+
+    batch: Batch
+    arrays: dict[str, pa.Array] | None
+
+
+class Flattener:
+    """Follows the first names that it meets, up to a limit, so that free-form keys cannot fill memory.
+
+    `crowded` names the objects that had more keys; the record itself is "". Text in a `json_cells` column is read as
+    JSON, which is how CSV holds lists and objects. Given another's `fields`, it follows those and no more.
+    """
+
+    def __init__(self, fields: dict[str, dict[str, None]] | None = None, json_cells: Collection[str] = ()) -> None:
+        self.fields = dict(fields or {})
+        self.crowded: set[str] = set()
+        self._count = MOST_LEAVES if fields else 0
+        self._json_cells = json_cells
+        self._flat_schema: pa.Schema | None = None  # Of the last JSON batch, if it held only scalars.
+
+    def parsed(self, batch: Batch) -> Parsed:
+        """The part of the work that may run on any thread."""
+        if batch.codec.family == "json":
+            return Parsed(batch, _flat_json(batch.payload.column(0), self._flat_schema))
+        with batch.located():
+            records = batch.codec.decode(batch.payload)
+            arrays = records.arrays(records.shape.schema)
+        if batch.codec.family == "csv":
+            arrays |= {name: CellColumn(cells).identity() for name, cells in arrays.items() if is_text(cells.type)}
+        return Parsed(batch, arrays)
+
+    def leaves(self, parsed: Parsed) -> dict[str, Leaf]:
+        """A column that is all null here has an empty leaf. A column really named `a.b` wins over field b of a."""
+        batch, rows = parsed.batch, np.arange(len(parsed.batch))
+        with batch.located():
+            if parsed.arrays is not None:
+                found = list(self._arrow_fields("", parsed.arrays, rows, 0))
+            else:
+                assert isinstance(batch.codec, JsonCodec)
+                fields = self._transposed("", batch.codec.objects(batch.payload))
+                found = list(self._json_fields("", fields, rows, 0))
+                flat = not self.crowded and all(leaf.type in _FLAT_TYPES for _, leaf, _ in found)
+                self._flat_schema = (
+                    pa.schema([(name, _FLAT_TYPES[leaf.type]) for name, leaf, _ in found]) if flat else None
+                )
+        leaves = {name: leaf for name, leaf, _ in found}
+        return leaves | {name: leaf for name, leaf, level in found if not level}
+
+    def _admitted(self, parent: str, keys: Collection[str]) -> Collection[str]:
+        known = self.fields.setdefault(parent, {})
+        room = min(MOST_LEAVES - self._count, (MOST_FIELDS if parent else MOST_LEAVES) - len(known))
+        new = list(islice((key for key in keys if key not in known), room + 1))
+        if len(new) > room:
+            self.crowded.add(parent)
+        known.update(dict.fromkeys(new[:room]))
+        self._count += len(new[:room])
+        return known
+
+    def _transposed(self, parent: str, objects: list[dict[str, Any]]) -> dict[str, Field]:
+        known = self._admitted(parent, dict.fromkeys(chain.from_iterable(objects)))
+        if parent in self.crowded:
+            objects = [{key: value for key, value in record.items() if key in known} for record in objects]
+        return transposed(objects)
+
+    def _json_fields(self, parent: str, fields: dict[str, Field], rows: np.ndarray, level: int) -> Iterator[Any]:
+        for key, field in fields.items():
+            own_rows = rows if field.rows is None else rows[field.rows]
+            yield from self._json(f"{parent}.{key}" if level else key, field.values, own_rows, level)
+
+    def _json(self, name: str, values: list[Any], rows: np.ndarray, level: int) -> Iterator[tuple[str, Leaf, int]]:
+        types = frozenset(map(type, values))
+        if NoneType in types:
+            present = [value is not None for value in values]
+            values, rows, types = list(compress(values, present)), rows[present], types - {NoneType}
+        if not types & {list, dict}:
+            yield from self._arrow(name, _scalars(values, types), rows, level)
+            return
+        if dict in types and level + 1 < MOST_LEVELS and name:
+            are = [type(value) is dict for value in values]
+            fields = self._transposed(name, list(compress(values, are)))
+            if len(types) == 1:
+                yield name, (NestedLeaf if name in self.crowded else Leaf)("object", values, rows), level
+            yield from self._json_fields(name, fields, rows[are], level + 1)
+            if len(types) == 1:
+                return
+        if types == {list}:
+            items = set(map(type, islice(chain.from_iterable(values), 1000)))
+            kind = "vector" if items <= {int, float, NoneType} else "list"
+        else:
+            kind = "object" if types == {dict} else "mixed"
+        leaf = NestedLeaf(kind, values, rows)
+        if plain_types := types - {list, dict}:
+            are = [type(value) in plain_types for value in values]
+            leaf.scalars = _leaf(_scalars(list(compress(values, are)), plain_types), rows[are])
+        yield name, leaf, level
+
+    def _arrow_fields(self, parent: str, arrays: dict[str, pa.Array], rows: np.ndarray, level: int) -> Iterator[Any]:
+        known = self._admitted(parent, arrays)
+        for key in filter(known.__contains__, arrays):
+            yield from self._arrow(f"{parent}.{key}" if level else key, arrays[key], rows, level)
+
+    def _arrow(self, name: str, values: pa.Array, rows: np.ndarray, level: int) -> Iterator[tuple[str, Leaf, int]]:
+        values = Column(values).values
+        kind = values.type
+        if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+            values = (values.cast(pa.string()) if pa.types.is_decimal(kind) else values).cast(pa.float64())
+        if values.null_count or values.type == pa.float64():
+            present = ~mask_of(values.is_null(nan_is_null=True))
+            if not present.all():
+                values, rows = values.filter(present), rows[present]
+        if not len(values):
+            yield name, Leaf("null", values, rows), level
+        elif pa.types.is_struct(kind) and level + 1 < MOST_LEVELS and name:
+            yield name, Leaf("object", values, rows), level
+            yield from self._arrow_fields(name, dict(zip(kind.names, values.flatten(), strict=True)), rows, level + 1)
+        elif (objects := self._as_json(name, values)) is not None:
+            yield from self._json(name, objects, rows, level)
+        else:
+            yield name, _leaf(values, rows), level
+
+    def _as_json(self, name: str, values: pa.Array) -> list[Any] | None:
+        try:
+            if isinstance(values.type, pa.JsonType) or pa.types.is_map(values.type):
+                return Column(values).objects()
+            if name in self._json_cells and is_text(values.type):
+                objects = [json.loads(text) if text.startswith(("[", "{")) else text for text in values.to_pylist()]
+                return objects if any(type(value) is not str for value in objects) else None
+        except (ValueError, RecordError):
+            pass
+        return None
+
+
+def _flat_json(records: pa.Array, schema: pa.Schema | None) -> dict[str, pa.Array] | None:
+    """The columns by Arrow's parser, which runs beside other threads. None unless all records fit the schema."""
+    from pyarrow import json as arrow_json
+
+    data, offsets = bytes_of(records), offsets_of(records)
+    # Arrow spends a cell on every absent key, which sparse records cannot afford.
+    if not schema or len(records) * len(schema) > len(data) // 4:
+        return None
+    if (data[offsets[:-1] - offsets[0]] != ord("{")).any() or not is_utf8(records):
+        return None
+    try:
+        table = arrow_json.read_json(
+            pa.BufferReader(data.data),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+    except pa.ArrowException:
+        return None
+    return dict(zip(schema.names, map(whole, table.columns), strict=True)) if len(table) == len(records) else None
+
+
+def _scalars(values: list[Any], types: frozenset[type]) -> pa.Array:
+    try:
+        if types in _SCALARS:
+            return pa.array(values, _SCALARS[types])
+    except (OverflowError, pa.ArrowInvalid):
+        pass
+    return ObjectColumn(values).identity()
+
+
+def _leaf(values: pa.Array, rows: np.ndarray) -> Leaf:
+    kind = values.type
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return NumberLeaf("integer" if pa.types.is_integer(kind) else "float", values, rows)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return TimeLeaf("time", values, rows)
+    if Column(values).nested:
+        item = kind.value_type if is_list(kind) else pa.string()
+        numeric = pa.types.is_integer(item) or pa.types.is_floating(item) or pa.types.is_null(item)
+        return NestedLeaf("vector" if numeric else "list" if is_list(kind) else "object", values, rows)
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
+        try:
+            values = values.cast(pa.binary()).cast(pa.string())  # Some writers store text without saying so.
+        except pa.ArrowInvalid:
+            return BinaryLeaf("binary", values, rows)
+    return TextLeaf("boolean" if pa.types.is_boolean(kind) else "text", Column(values).identity(), rows)

@@ -1,0 +1,215 @@
+"""One column's values in one batch, and what is measured on them. The answers are the same in any format."""
+
+import json
+import re
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from reducer.arrays import bytes_of, matches, numpy_of, offsets_from, offsets_of, texts_from
+from reducer.errors import RecordError
+from reducer.formats.arrow_text import as_json
+from reducer.formats.arrow_types import items_of
+from reducer.formats.column import Column, ObjectColumn
+from reducer.formats.times import microseconds_of
+from reducer.sampling.draws import hashes_of, scrambled
+
+LONGEST_LABEL = 200
+_NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+][0-9]{1,2})?$"
+_ISO_TIME = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d(?::?\d\d)?)?)?$"
+_SORTED_JSON = msgspec.json.Encoder(order="sorted").encode
+
+
+def text_hashes(texts: pa.Array) -> np.ndarray:
+    """64 bits for each string, of which none may be null."""
+    if len(texts) > 256 and pc.count_distinct(texts[:32]).as_py() <= 24:
+        coded = texts.dictionary_encode()
+        return hashes_of(coded.dictionary)[numpy_of(coded.indices)]
+    return hashes_of(texts)
+
+
+def _each_hashed(values: list[bytes]) -> np.ndarray:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, values), np.uint64, len(values))
+
+
+def _number_hashes(numbers: np.ndarray) -> np.ndarray:
+    if numbers.dtype.kind == "f":  # 17.0 is 17.
+        whole = np.clip(numbers, -(2.0**62), 2.0**62).astype(np.int64)
+        numbers = np.where(whole == numbers, whole, numbers.view(np.int64))
+    return scrambled(numbers, 0, "number")
+
+
+class Leaf:
+    """The values that are not null, and the `rows` of the batch that hold them.
+
+    A measure is a float for each value, with NaN where it does not apply, or None if it applies to none.
+    """
+
+    def __init__(self, type: str, values: Any, rows: np.ndarray) -> None:
+        self.type, self.values, self.rows = type, values, rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def numbers(self) -> np.ndarray | None:
+        return None
+
+    @cached_property
+    def times(self) -> np.ndarray | None:
+        """Microseconds since 1970."""
+        return None
+
+    @cached_property
+    def lengths(self) -> np.ndarray | None:
+        return None
+
+    @cached_property
+    def hashes(self) -> np.ndarray | None:
+        """Equal for equal values. None for an object, whose fields are leaves of their own."""
+        return None
+
+    def take(self, which: np.ndarray) -> "Leaf":
+        values = [self.values[at] for at in which] if isinstance(self.values, list) else self.values.take(which)
+        return type(self)(self.type, values, self.rows[which])
+
+    def column(self) -> Column:
+        return ObjectColumn(self.values) if isinstance(self.values, list) else Column(self.values)
+
+    def labels(self, which: np.ndarray) -> list[str]:
+        some = self.take(which)
+        try:
+            labels = some.column().identity().to_pylist()
+        except RecordError:
+            labels = list(map(repr, some.values.to_pylist()))
+        return [label if len(label) <= LONGEST_LABEL else label[:LONGEST_LABEL] + "..." for label in labels]
+
+
+class NumberLeaf(Leaf):
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        return numpy_of(self.values).astype(np.float64, copy=False)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        return _number_hashes(numpy_of(self.values) if self.type == "integer" else self.numbers)
+
+
+class TimeLeaf(Leaf):
+    @cached_property
+    def times(self) -> np.ndarray:
+        return microseconds_of(Column(self.values)).astype(np.float64)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        return _number_hashes(self.times)
+
+
+class TextLeaf(Leaf):
+    """Text that spells a number or an ISO time counts as that too, since a conversion may have typed it."""
+
+    @cached_property
+    def _may_be_numeric(self) -> np.ndarray:
+        offsets, data = offsets_of(self.values), bytes_of(self.values)
+        sizes = np.diff(offsets)
+        short = np.flatnonzero((sizes > 0) & (sizes <= 40))
+        first = data[offsets[short] - offsets[0]]
+        return short[(first >= ord("-")) & (first <= ord("9"))]
+
+    def _parsed(self, pattern: str, parse: Any) -> np.ndarray | None:
+        if not len(which := self._may_be_numeric):
+            return None
+        if not len(which := which[matches(self.values.take(which), pattern)]):
+            return None
+        found = np.full(len(self), np.nan)
+        found[which] = parse(self.values.take(which))
+        return found
+
+    @cached_property
+    def numbers(self) -> np.ndarray | None:
+        if self.times is not None and not np.isnan(self.times).any():
+            return None
+        return self._parsed(_NUMBER, lambda texts: numpy_of(texts.cast(pa.float64())))
+
+    @cached_property
+    def times(self) -> np.ndarray | None:
+        if len(self._may_be_numeric) == len(self) and re.match(_ISO_TIME, first := self.values[0].as_py()):
+            with suppress(pa.ArrowInvalid):
+                zone = "UTC" if re.search(r"Z|[-+]", first[10:]) else None
+                return numpy_of(self.values.cast(pa.timestamp("us", zone)).view(pa.int64())).astype(np.float64)
+        return self._parsed(_ISO_TIME, _times_or_nan)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        if bytes_of(self.values).max(initial=0) < 128:
+            return np.diff(offsets_of(self.values)).astype(np.float64)
+        return numpy_of(pc.utf8_length(self.values)).astype(np.float64)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        if self.times is not None and not np.isnan(self.times).any():
+            return _number_hashes(self.times)
+        hashes = text_hashes(self.values)
+        for parsed in (self.numbers, self.times):
+            if parsed is not None:
+                hashes[~np.isnan(parsed)] = _number_hashes(parsed[~np.isnan(parsed)])
+        return hashes
+
+
+def _times_or_nan(texts: pa.Array) -> np.ndarray:
+    """A date such as 0000-00-00 is spelled like a time and is none."""
+    try:
+        return microseconds_of(Column(texts)).astype(np.float64)
+    except RecordError:
+        if len(coded := texts.dictionary_encode()) == 1:
+            return np.full(1, np.nan)
+        each = [_times_or_nan(coded.dictionary[at : at + 1])[0] for at in range(len(coded.dictionary))]
+        return np.array(each)[numpy_of(coded.indices)]
+
+
+class BinaryLeaf(Leaf):
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return numpy_of(pc.binary_length(self.values)).astype(np.float64)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        return text_hashes(self.values)
+
+
+class NestedLeaf(Leaf):
+    """Lists and what else has no parts by name. A vector's length is its items, and any other's is that of its text."""
+
+    scalars: Leaf | None = None  # Those of its values that are not nested.
+
+    @cached_property
+    def lengths(self) -> np.ndarray | None:
+        if self.type == "vector":
+            sizes = list(map(len, self.values)) if isinstance(self.values, list) else items_of(self.values)[1]
+            return np.array(sizes, np.float64)
+        try:
+            return self.column().lengths()
+        except RecordError:  # It holds bytes that are no text.
+            return None
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        if isinstance(self.values, list):
+            try:
+                return _each_hashed(list(map(_SORTED_JSON, self.values)))
+            except OverflowError:
+                return _each_hashed([json.dumps(value, sort_keys=True).encode() for value in self.values])
+        if self.type == "vector":
+            items, counts = items_of(self.values)
+            flat = numpy_of(items)
+            return text_hashes(texts_from(flat, offsets_from(counts) * flat.itemsize))
+        try:
+            return text_hashes(as_json(self.values))
+        except RecordError:
+            return _each_hashed([repr(value).encode() for value in self.values.to_pylist()])

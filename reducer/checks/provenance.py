@@ -1,0 +1,85 @@
+"""Finding a sample's manifest, and reading source and sample as it says."""
+
+import os
+from typing import Any, NamedTuple
+
+from reducer.checks.options import VerifyOptions
+from reducer.errors import UsageError
+from reducer.manifest import Manifest
+from reducer.operators.cleaning import Cleaning
+from reducer.operators.keep_ids import KeepIds
+from reducer.options import ReadOptions, flag
+from reducer.plan import Plan
+from reducer.reading.dataset import Dataset
+from reducer.replay.paths import resolved
+from reducer.storage.inputs import expand, listed
+from reducer.storage.names import MANIFEST_SUFFIX, format_and_compression
+
+_DESIGN_OPTIONS = ("key", "window", "time", "weight")
+
+
+class Found(NamedTuple):
+    manifest: Manifest
+    folder: str
+
+    def describing(self, sha256: str | None, name: str | None) -> Manifest:
+        """The manifest itself, or in that of a run with folds, this sample's fold."""
+        folds = self.manifest.folds or [self.manifest]
+        named = (fold for fold in folds if os.path.basename(fold.output) == os.path.basename(name or ""))
+        return next((fold for fold in folds if fold.output_sha256 == sha256), None) or next(named, folds[0])
+
+
+def manifest_for(sample_name: str | None, given: VerifyOptions) -> Found | None:
+    path = given.manifest
+    if path is None and sample_name and os.path.isfile(sample_name + MANIFEST_SUFFIX):
+        path = sample_name + MANIFEST_SUFFIX
+    if path is None or path.lower() == "none":
+        return None
+    if sample_name is None:
+        raise UsageError("A manifest describes a file. Name the sample's file, or leave --manifest out.")
+    for name in filter(given.given.__contains__, _DESIGN_OPTIONS):
+        raise UsageError(
+            f"{path} already says how the sample was drawn. Leave {flag(name)} out, or pass --manifest none."
+        )
+    return Found(Manifest.load(path), os.path.dirname(path))
+
+
+def _reading(given: VerifyOptions) -> dict[str, Any]:
+    return {name.rstrip("_"): value for name, value in given.given.items() if name in ReadOptions.declared()}
+
+
+def plan_for(found: Found | None, given: VerifyOptions, source: Any) -> Plan:
+    """The options that the sample was drawn with, as far as they are known."""
+    if found is None:
+        return Plan.parse(_reading(given) | {name: given.given.get(name) for name in ("key", "window", "time")})
+    recorded = dict(found.manifest.options)
+    first = next(iter(listed(source)), None)
+    if isinstance(first, str | os.PathLike) and format_and_compression(os.fspath(first))[0] == "parquet":
+        recorded.pop("from", None)  # The same rows, converted since.
+    return Plan.parse(recorded | _reading(given))
+
+
+def cleaning_for(plan: Plan, found: Found | None) -> Cleaning:
+    if not (found and plan.key and plan.keep_ids):
+        return Cleaning.of(plan)
+    return Cleaning.of(plan, KeepIds(plan.key, expand(resolved(plan.keep_ids, found.folder))[0]))
+
+
+def sample_options(found: Found | None, given: VerifyOptions, name: str | None, sources: Dataset) -> ReadOptions:
+    """reducer writes plain UTF-8. Another tool's sample is read like its source, if it has the same format."""
+    origin = sources.first()
+    if found:
+        format, recorded = found.manifest.output_format, found.manifest.options
+        headless = bool(recorded.get("no_header")) and origin.codec.family == "csv" and format in ("csv", "tsv")
+        options = {"from": format, "no_header": headless}
+        if format == origin.format:
+            options |= {name: recorded.get(name) for name in ("delimiter", "no_quotes")}
+        return ReadOptions.parse(options)
+    if format_and_compression(name or "")[0] not in (None, origin.format):
+        return ReadOptions.parse({"on_error": given.on_error})
+    return ReadOptions.parse(_reading(given) | {"skip_rows": None})
+
+
+def source_matches(manifest: Manifest, sources: Dataset) -> bool | None:
+    recorded, read = [record.hash for record in manifest.inputs], [source.hash for source in sources.sources]
+    return None if None in recorded or None in read else recorded == read

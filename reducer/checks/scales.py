@@ -1,0 +1,178 @@
+"""A scale sorts a column's rows into cells, so that source and sample can be compared by counting.
+
+Cell 0 is for rows with no value. Blank text is no value either, since CSV cannot tell the two apart.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reducer.arrays import numpy_of
+from reducer.checks.histograms import bin_labels, round_edges, speller
+from reducer.checks.leaves import Leaf, NestedLeaf, TextLeaf
+from reducer.checks.survey import ColumnSurvey, add_labels, prefixes_of
+from reducer.errors import RecordError, clipped
+
+NO_VALUE = "(no value)"
+OTHER = "(other values)"
+_QUANTILES = np.concatenate([[0.005, 0.01], np.arange(1, 50) / 50, [0.99, 0.995]])
+_NESTED = {"list", "vector", "mixed", "object"}
+_SHORT_LABEL = 40
+
+
+class Scale:
+    """This one only tells a value from none."""
+
+    measure = "presence"
+    cell_count = 2
+
+    def __init__(self, column: str) -> None:
+        self.column = column
+
+    def cells(self, leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
+        """Some of the batch's rows and their cells. The other rows are in cell 0."""
+        return leaf.rows, np.ones(len(leaf), np.int64)
+
+    def subgroups(self, counts: np.ndarray) -> np.ndarray:
+        """From counts by cell, along the last axis, to counts for each subgroup that is tested."""
+        return counts[..., : len(self.names())]
+
+    def names(self) -> list[str]:
+        """Of the subgroups."""
+        return [NO_VALUE, "(a value)"]
+
+
+def _scalars(leaf: Leaf) -> Leaf | None:
+    scalars = leaf.scalars if isinstance(leaf, NestedLeaf) else leaf
+    if isinstance(scalars, TextLeaf) and not (filled := scalars.lengths > 0).all():
+        return scalars.take(np.flatnonzero(filled)) if filled.any() else None
+    return scalars
+
+
+_NOTHING = np.empty(0, np.int64), np.empty(0, np.int64)
+
+
+class Classes(Scale):
+    """A cell for each value. If `room` allows, values that the pilot did not see get theirs too."""
+
+    measure = "class"
+
+    def __init__(self, column: str, known: list[tuple[int, str, int]], room: int) -> None:
+        super().__init__(column)
+        self._labels = {key: label for key, label, _ in known}
+        self._most = max(room, len(known))
+        self.cell_count = self._most + 2
+
+    def cells(self, leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
+        if (scalars := _scalars(leaf)) is None or scalars.hashes is None:
+            return _NOTHING
+        # Once a value has gone to the common cell, no other may be added: its earlier rows could be there.
+        if len(self._labels) < self._most and not add_labels(self._labels, scalars, self._most):
+            self._most = len(self._labels)
+        keys = np.fromiter(self._labels, np.uint64, len(self._labels))
+        found = pc.index_in(pa.array(scalars.hashes), pa.array(keys))
+        return scalars.rows, numpy_of(found.fill_null(-1)) + 2
+
+    def names(self) -> list[str]:
+        return [NO_VALUE, OTHER, *self._labels.values()]
+
+
+class Ordered(Scale):
+    """Bins between quantiles. Each bin is tested, and so is everything up to each edge."""
+
+    ends: list[str]  # The edges as text.
+
+    def subgroups(self, counts: np.ndarray) -> np.ndarray:
+        return np.concatenate([counts, np.cumsum(counts[..., 1:-1], axis=-1)], axis=-1)
+
+    def names(self) -> list[str]:
+        bins = [*bin_labels(self.ends), *(f"up to {end}" for end in self.ends)]
+        return [NO_VALUE, *(f"{self.measure} {name}" for name in bins)]
+
+
+class Measured(Ordered):
+    """By number, time, length, or a vector's items."""
+
+    def __init__(self, column: str, measure: str, pilot: np.ndarray) -> None:
+        super().__init__(column)
+        self.measure = measure
+        shown = round_edges(pilot, measure)
+        edges = np.union1d(np.quantile(pilot, _QUANTILES, method="inverted_cdf"), shown)
+        # A cut lies a little above its edge, so that rounding in another tool does not move a common value across.
+        above = np.append(np.union1d(pilot, edges), np.inf)
+        gaps = above[np.searchsorted(above, edges, "right")] / 2 - edges / 2
+        self._cuts = edges + np.minimum(gaps / 50, np.abs(edges) * 1e-7) * (measure == "number")
+        self.ends, self.cell_count = list(map(speller(measure), edges.tolist())), len(edges) + 2
+        self.shown_ends = np.searchsorted(edges, shown)
+
+    def values(self, leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
+        """Rows that have this measure, and its values."""
+        if self.measure in ("number", "time"):
+            leaf = _scalars(leaf) or leaf
+            values = leaf.numbers if self.measure == "number" else leaf.times
+        elif self.measure == "items":
+            values = leaf.lengths if leaf.type == "vector" else None
+        else:
+            values = _lengths(leaf)
+        if values is None:
+            return _NOTHING
+        known = values > 0 if self.measure in ("length", "items") else ~np.isnan(values)
+        return (leaf.rows, values) if known.all() else (leaf.rows[known], values[known])
+
+    def bins(self, values: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self._cuts, values) + 1
+
+
+def _lengths(leaf: Leaf) -> np.ndarray | None:
+    """Of the text, whichever type this batch happened to give the column."""
+    try:
+        return leaf.column().lengths() if leaf.type == "vector" or leaf.lengths is None else leaf.lengths
+    except RecordError:
+        return None
+
+
+class Alphabetical(Ordered):
+    """By the text itself, which shows the head of a file that is sorted by an id or a name."""
+
+    measure = "text"
+
+    def __init__(self, column: str, pilot: np.ndarray) -> None:
+        super().__init__(column)
+        edges = np.unique(np.sort(pilot)[(_QUANTILES * len(pilot)).astype(int)]).tolist()
+        self._edges = pa.array(edges, pa.binary())
+        self.ends, self.cell_count = [clipped(edge.decode(errors="ignore"), 30) for edge in edges], len(edges) + 2
+
+    def cells(self, leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
+        if (scalars := _scalars(leaf)) is None or scalars.type in ("object", "binary"):
+            return _NOTHING
+        texts = scalars.values if isinstance(scalars, TextLeaf) else scalars.column().identity()
+        return scalars.rows, numpy_of(pc.search_sorted(self._edges, prefixes_of(texts))).astype(np.int64) + 1
+
+
+def scales_for(name: str, pilot: ColumnSurvey, pilot_rows: int) -> list[Scale]:
+    """What is worth comparing in a column, judged by a survey of some of the source's rows."""
+    scales = [] if "object" in pilot.types else list(_scales(name, pilot))
+    return scales or [Scale(name)] * (pilot.present < pilot_rows)
+
+
+def _scales(name: str, pilot: ColumnSurvey) -> Iterator[Scale]:
+    nested = bool(_NESTED & set(pilot.types))
+    classes = pilot.classes()
+    if classes:
+        yield Classes(name, classes, pilot.most_classes)
+    elif not nested and (common := pilot.common()):
+        yield Classes(name, common, 0)
+    for measure in ("length",) if nested else ("number", "time", "length"):
+        found = pilot.measures.get(measure) if nested else pilot.main(measure)
+        if not found or found.least >= found.most:
+            continue
+        # The lengths of labels say nothing that their shares do not, and nor does the order of two numbers.
+        if not (
+            classes
+            and (len(classes) <= 2 or (measure == "length" and found.most <= _SHORT_LABEL and len(classes) < 100))
+        ):
+            yield Measured(name, "items" if set(pilot.types) == {"vector"} else measure, found.sample.values())
+    if not classes and not nested and pilot.main("length") and len(prefixes := pilot.prefixes.values()):
+        yield Alphabetical(name, prefixes)

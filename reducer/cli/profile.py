@@ -1,0 +1,35 @@
+"""reducer profile"""
+
+from typing import Annotated, Any
+
+import typer
+
+from reducer.checks.options import ProfileOptions
+from reducer.cli.declare import Json, Quiet, with_options
+from reducer.cli.report import check_stdout, lines_of, print_json
+from reducer.cli.terminal import progress_bar, say
+
+Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders, globs or URLs; - is stdin.")]
+
+
+@with_options(ProfileOptions)
+def command(inputs: Inputs, json: Json = False, quiet: Quiet = False, **options: Any) -> None:
+    """Show what is in the data, and which command to run.
+
+    One pass checks every record. Memory stays under --memory whatever the input's size, so on large inputs distinct
+    counts and quantiles are estimates, marked ~.
+
+    \b
+    reducer profile in.jsonl
+    reducer profile shards/ --budget 100MB --embedding-dim 1024 --html profile.html
+    """
+    from reducer.checks.profile import profile
+    from reducer.reports.of_profile import report_of
+
+    check_stdout(json, options)
+    with progress_bar(quiet) as on_progress:
+        result = profile(inputs, on_progress=on_progress, **options)
+    if json:
+        print_json(result)
+    if not quiet:
+        say(*lines_of(report_of(result)))

@@ -1,0 +1,44 @@
+"""reducer verify"""
+
+from typing import Annotated, Any
+
+import typer
+
+from reducer.checks.options import VerifyOptions
+from reducer.cli.declare import Json, Quiet, with_options
+from reducer.cli.report import check_stdout, failing_if, lines_of, print_json
+from reducer.cli.terminal import progress_bar, say
+from reducer.errors import UsageError
+
+Paths = Annotated[
+    list[str], typer.Argument(metavar="SOURCE... SAMPLE", help="Files, folders, globs or URLs; - is stdin.")
+]
+
+
+@with_options(VerifyOptions)
+def command(paths: Paths, json: Json = False, quiet: Quiet = False, **options: Any) -> None:
+    """Check that a sample is representative of its source.
+
+    The sample may come from any tool. Ends in PASS, or in FAIL with status 3 and the subgroup that drifted. The source
+    is read twice, so a pipe is copied to disk. Memory stays under --memory.
+
+    \b
+    reducer verify in.jsonl sample.parquet --html report.html
+    reducer verify chats.jsonl other-tools-sample.csv --key conversation_id
+    """
+    from reducer.checks.verify import verify
+    from reducer.reports.of_verification import report_of
+
+    *sources, sample = paths
+    if not sources:
+        raise UsageError("SAMPLE is missing. Give reducer verify SOURCE... SAMPLE.")
+    check_stdout(json, options)
+    with progress_bar(quiet) as on_progress:
+        result = verify(sources, sample, on_progress=on_progress, **options)
+    with failing_if(not result.passed):
+        if not quiet:
+            say(*lines_of(report_of(result)))
+        elif not result.passed:
+            say(f"FAIL  {result.failures[0]}")
+        if json:
+            print_json(result)

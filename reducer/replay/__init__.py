@@ -1,0 +1,1 @@
+"""Running a config file, and making a manifest's sample again."""

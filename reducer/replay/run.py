@@ -1,0 +1,135 @@
+"""`run`: a config's sample, unless it is up to date, or a manifest's sample again. Memory is that of `stream`."""
+
+import os
+from collections.abc import Iterator
+from itertools import chain, repeat
+from typing import Any
+
+from reducer.destinations import Destinations
+from reducer.errors import ReducerError, UsageError, io_errors
+from reducer.manifest import Manifest
+from reducer.pipeline import stream
+from reducer.plan import Plan
+from reducer.reading.dataset import Dataset, OnProgress
+from reducer.replay.again import replay
+from reducer.replay.changes import holds, input_changes, option_changes
+from reducer.replay.config import BLOCK, document_in, job_in
+from reducer.replay.options import RunOptions
+from reducer.replay.outcome import Run, run_of
+from reducer.replay.paths import resolved
+from reducer.reporting import manifest_of_folds
+from reducer.storage.names import is_url, shown
+from reducer.storage.outputs import exists, is_stdout, is_stream
+
+
+def run(
+    file: str | os.PathLike[str],
+    *,
+    on_progress: OnProgress | None = None,
+    stdout_is_taken: bool = False,
+    **options: Any,
+) -> Run:
+    """Run the `data_sampling` block of a YAML, TOML or JSON file, or replay a manifest.
+
+    Returns the sample's manifest, with `status` "made", "replayed" or "up_to_date". A replay that cannot give the
+    same bytes raises `ReplayError`, and writes nothing. The keywords are the options of `reducer run`.
+    """
+    path, given = os.fspath(file), RunOptions.parse(options)
+    with io_errors():
+        document = document_in(path)
+        if isinstance(document, dict) and "manifest_version" in document:
+            manifest = Manifest.load(path)
+            _check_stdout(given.output or manifest.output_path or "-", stdout_is_taken, given)
+            return replay(manifest, path, given, on_progress)
+        job = job_in(document, path)
+        inputs, output = list(given.input) or job.inputs, given.output or job.output
+        if not inputs or not output:
+            raise UsageError(f"{path}, {BLOCK}: {'output' if inputs else 'input'} is missing. Add it, with a path.")
+        _check_stdout(output, stdout_is_taken, given)
+        keywords = (
+            job.options | given.for_stream | {name: True for name in ("force", "dry_run") if getattr(given, name)}
+        )
+        return _made(inputs, output, keywords, given.force, on_progress)
+
+
+def _check_stdout(output: str, is_taken: bool, given: RunOptions) -> None:
+    if is_taken and is_stdout(output) and not given.dry_run:
+        raise UsageError("--json and the data would both go to stdout. Pass --output PATH.")
+
+
+def _made(
+    inputs: list[str], output: str, keywords: dict[str, Any], always: bool, on_progress: OnProgress | None
+) -> Run:
+    plan = Plan.parse(keywords)
+    destinations = Destinations(plan, output)
+    earlier = [] if is_stream(output) else _earlier_samples(destinations)
+    hashes = chain((sample.output_sha256 for sample in earlier), repeat(""))
+    states = list(map(holds, destinations.data_names, hashes)) if earlier else []
+    reasons = ["--force was given"] if always else list(_reasons(inputs, plan, destinations, earlier, states))
+    if not reasons:
+        whole = manifest_of_folds(earlier, shown(output), destinations.relative(output)) if plan.folds else earlier[0]
+        return run_of(whole, "up_to_date")
+    if earlier and not plan.force and not plan.dry_run:
+        _check_replaceable(plan, destinations, earlier, states)
+        keywords = keywords | {"force": True}
+    for name in () if plan.dry_run else destinations.names:
+        if not is_url(name) and not is_stream(name):
+            os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+    return run_of(stream(inputs, output, on_progress=on_progress, **keywords), "made", reasons)
+
+
+def _earlier_samples(destinations: Destinations) -> list[Manifest]:
+    """Each fold's manifest from the last run, as far as they are there."""
+    found = []
+    for name in destinations.manifest_names:
+        if is_url(name) or not os.path.isfile(name):
+            break
+        try:
+            manifest = Manifest.load(name)
+        except ReducerError:
+            break
+        found += manifest.folds or [manifest]
+    return found
+
+
+def _reasons(
+    inputs: list[str], plan: Plan, destinations: Destinations, earlier: list[Manifest], states: list[bool | None]
+) -> Iterator[str]:
+    """Why the output is not up to date. The cheap questions come first, and the inputs are read only if they pass."""
+    if not earlier:
+        yield "there is no manifest of an earlier run"
+    elif changes := list(dict.fromkeys(change for sample in earlier for change in option_changes(sample, plan))):
+        yield from changes
+    elif not all(states):
+        at = [bool(state) for state in states].index(False)
+        yield f"{shown(destinations.data_names[at])} {'is missing' if states[at] is None else 'has changed'}"
+    elif plan.rejects and not is_url(plan.rejects) and not os.path.exists(plan.rejects):
+        yield f"{plan.rejects} is missing"
+    else:
+        sources = Dataset.of(inputs, plan, own_outputs=destinations.names).sources
+        if not all(source.input.portable for source in sources):
+            yield "a pipe cannot be compared with the last run's input"
+            return
+        for records in {tuple(sample.inputs) for sample in earlier}:
+            yield from input_changes(records, sources)
+        if earlier[0].keep_ids:
+            yield from input_changes([earlier[0].keep_ids], Dataset.of(plan.keep_ids, plan).sources)
+        if not all(record.hash for record in earlier[0].inputs):
+            # Under --head no input is read to its end, so none has a hash. Drawing it again costs little.
+            draft = stream(inputs, destinations.data_names[0], **{**plan.given, "dry_run": True})
+            if draft.output_sha256 != earlier[0].output_sha256:
+                yield "the first rows of the input have changed"
+
+
+def _check_replaceable(
+    plan: Plan, destinations: Destinations, earlier: list[Manifest], states: list[bool | None]
+) -> None:
+    """Without --force, only what the last run wrote is replaced."""
+    if False in states:
+        name = shown(destinations.data_names[states.index(False)])
+        raise ReducerError(f"{name} is not the file that its manifest describes. Pass --force to replace it.")
+    if plan.rejects and os.path.isfile(plan.rejects):
+        recorded = earlier[0].options.get("rejects")
+        folder = os.path.dirname(destinations.manifest_names[0])
+        if not recorded or os.path.realpath(resolved(recorded, folder)) != os.path.realpath(plan.rejects):
+            raise exists(plan.rejects)

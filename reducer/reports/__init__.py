@@ -1,0 +1,1 @@
+"""The results of profile, verify and score for people: terminal, HTML and Markdown."""
