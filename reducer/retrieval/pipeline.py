@@ -1,0 +1,119 @@
+"""`beir`, from end to end: layout, queries, negatives, what must fit, filler, manifest."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from reducer import quantities as q
+from reducer.errors import DataError, SizeError, io_errors
+from reducer.options import ReadOptions, flag
+from reducer.reading.dataset import Dataset, OnProgress, scratch_for
+from reducer.retrieval.core import Core, NoRoom
+from reducer.retrieval.filling import fill_corpus
+from reducer.retrieval.folder import Folder
+from reducer.retrieval.layout import layout_of
+from reducer.retrieval.manifest import MANIFEST_NAME, BeirManifest, FileRecord
+from reducer.retrieval.options import DEFAULT_MEMORY, BeirOptions
+from reducer.retrieval.parts import DOCUMENT_ID, QUERY_ID, Texts
+from reducer.retrieval.qrels import Qrels
+from reducer.retrieval.reporting import Reporter
+from reducer.retrieval.tasks import Benchmark, Tasks, tasks_of
+from reducer.runtime.limits import limits_for
+from reducer.storage.outputs import Output, naming
+
+# Judgements are read with their header as a row, and with no guess at a title above it.
+_AS_ROWS = ReadOptions.parse({"no_header": True, "skip_rows": 0})
+# JSONL is split into lines, and under `skip` none is parsed until it is asked for.
+_AS_LINES = ReadOptions.parse({"from": "jsonl", "on_error": "skip"})
+# Bounds on a manifest's size, apart from the inputs that it lists.
+_LEAST_MANIFEST_BYTES, _MOST_MANIFEST_BYTES = 1800, 4000
+
+
+def beir(
+    folder: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    on_progress: OnProgress | None = None,
+    **options: Any,
+) -> BeirManifest:
+    """Write a smaller copy of the retrieval benchmark in `folder` to the folder `output`, and return its manifest.
+
+    Keeps a sample of the queries, all that is judged for them, their hard negatives, and other documents up to the
+    budget. Memory grows with queries times negatives and with the judgements, but not with the corpus. The options
+    are the command's: `budget="250MB"`, `queries=1000`, `run=["bm25.trec"]`. Raises `ReducerError`, and then writes
+    nothing.
+    """
+    plan = BeirOptions.parse(options)
+    limits = limits_for(plan.memory or q.size(DEFAULT_MEMORY), plan.threads)
+    with io_errors(), _without_foreign_advice():
+        layout = layout_of(os.fspath(folder), plan.split)
+        inputs = [*(path for files in layout for path in files.paths), *plan.run]
+        with Folder(os.fspath(output), inputs, plan.force, plan.dry_run) as target:
+            scratch = scratch_for(plan.temp_dir, os.path.dirname(target.path))
+            opened = partial(Dataset.of, limits=limits, scratch=scratch, on_progress=on_progress)
+            runs = [opened(run, _AS_LINES) for run in plan.run]
+            # The small files first, so that a fault in them shows at once.
+            qrels = Qrels(opened(layout.qrels.paths, _AS_ROWS), layout.qrels.name)
+            queries = Texts(opened(layout.queries.paths, ReadOptions()), layout.queries.name, QUERY_ID)
+            corpus = Texts(opened(layout.corpus.paths, ReadOptions()), layout.corpus.name, DOCUMENT_ID)
+            benchmark = Benchmark(corpus, queries, qrels)
+            tasks = tasks_of(benchmark, runs, plan)
+            outputs = [target.add(part.name, scratch) for part in benchmark.parts]
+            manifest = _fit(benchmark, tasks, plan, outputs, Reporter(benchmark, layout, runs, tasks, plan, target))
+            target.add(MANIFEST_NAME, scratch).write_all([manifest.to_json()])
+            target.publish()
+    return manifest
+
+
+def _fit(
+    benchmark: Benchmark, tasks: Tasks, plan: BeirOptions, outputs: list[Output], reporter: Reporter
+) -> BeirManifest:
+    """Write the three parts. The manifest's size is known only afterwards, so if it outgrows its room, try again."""
+    budget = plan.budget or np.inf
+    core, manifest_bytes = Core(benchmark, tasks, budget), _LEAST_MANIFEST_BYTES + reporter.listing_bytes
+    # The room comes in steps, so that the length of a path in the manifest seldom changes what is kept.
+    step = int(min(max(budget // 200, 1), 1 << 14))
+    while True:
+        room = budget - -(-manifest_bytes // step) * step
+        try:
+            choice = core.choose(room)
+        except NoRoom as needs:
+            enough = int((needs.args[0] + _MOST_MANIFEST_BYTES + reporter.listing_bytes) * 1.006)
+            raise SizeError(
+                f"Not even one query fits in {plan.budget:,} bytes: with its judged documents the smallest takes "
+                f"{needs.args[0]:,.0f}, and the manifest needs room too. Pass --budget {enough} or more (in bytes)."
+            ) from None
+        keys, files = core.keys(choice), []
+        for part, held, own, output in list(zip(benchmark.parts, core.held, keys, outputs, strict=True))[1:]:
+            with naming(output.shown):
+                encoded = held.write(own, output.file)
+            files.append(FileRecord(part.name, held.rows(own), int(encoded.bytes), encoded.sha256 or ""))
+        negatives = tasks.negatives["document"][np.isin(tasks.negatives["query"], choice.numbers)]
+        room -= sum(file.bytes for file in files)
+        filled = fill_corpus(benchmark.corpus, keys.corpus, negatives, plan.seed, room, outputs[0])
+        rows, encoded = int(filled.fit.rows.sum()), filled.fit.encoded
+        files.insert(0, FileRecord(benchmark.corpus.name, rows, int(encoded.bytes), encoded.sha256 or ""))
+        manifest = reporter.manifest(choice, filled, files)
+        if manifest.bytes_out <= budget:
+            return manifest
+        manifest_bytes = len(manifest.to_json())
+
+
+@contextmanager
+def _without_foreign_advice() -> Iterator[None]:
+    """The readers' errors suggest options of `stream`, which this command does not have."""
+    try:
+        yield
+    except DataError as error:
+        foreign = "|".join(flag(name) for name in ReadOptions.declared().keys() - BeirOptions.declared().keys())
+        first, *advice = re.split(r"(?<=\.) (?=[A-Z])", str(error))
+        kept = [sentence for sentence in advice if not re.search(foreign, sentence)]
+        if kept == advice:
+            raise
+        remedy = "Save the file as UTF-8." if flag("encoding") in str(error) else "Fix or remove the record."
+        raise DataError(" ".join([first, *kept, remedy])) from None

@@ -1,0 +1,164 @@
+"""What a reduced benchmark says of itself: its manifest, with the notes that the summary shows."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from msgspec.json import encode
+from msgspec.structs import replace
+
+from reducer.errors import clipped
+from reducer.manifest import InputRecord, library_versions
+from reducer.reading.dataset import Dataset
+from reducer.retrieval.core import LEAST_NEGATIVES, Choice
+from reducer.retrieval.filling import Filled
+from reducer.retrieval.folder import Folder
+from reducer.retrieval.layout import Layout
+from reducer.retrieval.lookup import Lookup
+from reducer.retrieval.manifest import BeirManifest, Dangling, FileRecord, Negatives
+from reducer.retrieval.options import DEFAULT_SPLIT, BeirOptions
+from reducer.retrieval.tasks import Benchmark, Tasks
+
+COMPARABLE = "Scores are comparable only on this same reduced set, not with the full set or another reduction of it."
+
+
+class Reporter:
+    """Knows what does not depend on how much fits."""
+
+    def __init__(
+        self, benchmark: Benchmark, layout: Layout, runs: list[Dataset], tasks: Tasks, options: BeirOptions, to: Folder
+    ) -> None:
+        self._benchmark, self._tasks, self._options, self._folder = benchmark, tasks, options, to
+        datasets = [*(part.dataset for part in benchmark.parts), *runs]
+        self._inputs = [
+            InputRecord(_writable(each.input.name), each.input.size, each.hash, self._relative(each.input.path))
+            for dataset in datasets
+            for each in dataset.sources
+        ]
+        qrels = benchmark.qrels
+        self._dangling = Dangling(
+            int((tasks.no_query | tasks.no_document).sum()),
+            len(np.unique(qrels.queries[tasks.no_query])),
+            len(np.unique(qrels.documents[tasks.no_document])),
+            tasks.dangling_run_lines,
+        )
+        self._source_notes = list(self._notes_on_source(layout))
+
+    @property
+    def listing_bytes(self) -> int:
+        """At least what the inputs and the notes on them add to the manifest."""
+        return len(
+            encode([self._inputs, self._source_notes, self._recorded(), _writable(self._folder.name)])
+        ) + 40 * len(self._inputs)
+
+    def _relative(self, path: str | None) -> str | None:
+        if path is None:
+            return None
+        where = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        return _writable(os.path.relpath(where, self._folder.path))
+
+    def _recorded(self) -> dict[str, Any]:
+        options, declared = self._options, self._options.declared()
+        given = {name: options.given[name] for name in declared if name in options.given and declared[name].recorded}
+        runs = [record.path or record.name for record in self._inputs[len(self._inputs) - len(options.run) :]]
+        return given | ({"run": runs} if options.run else {}) | {"seed": options.seed}
+
+    def _notes_on_source(self, layout: Layout) -> Iterator[str]:
+        tasks, dangling = self._tasks, self._dangling
+        kinds = (("query", tasks.no_query, dangling.queries), ("document", tasks.no_document, dangling.documents))
+        for at, (kind, marks, ids) in enumerate(kinds):
+            if ids:
+                where, *names = self._benchmark.qrels.first_of(marks)
+                yield (
+                    f"Left out {_counted(int(marks.sum()), 'judgement')} that already dangled: the source lacks "
+                    f"{_counted(ids, kind)}, such as {clipped(names[at])} ({where})."
+                )
+        if dangling.run_lines:
+            yield f"Passed over {_counted(dangling.run_lines, 'line')} of --run whose document the corpus lacks."
+        for files in layout:
+            if files.unused:
+                yield f"{files.unused[0]} was not read or written, since {files.paths[0]} is there too."
+
+    def manifest(self, choice: Choice, filled: Filled, files: list[FileRecord]) -> BeirManifest:
+        """`files` are the corpus, the queries and the judgements."""
+        tasks, options, (corpus, queries, qrels) = self._tasks, self._options, files
+        judged = Lookup(tasks.judged["document"][np.isin(tasks.judged["query"], choice.numbers)])
+        judged_rows = int(judged.holds(filled.named).sum())
+        negatives = self._negatives(choice, filled, len(filled.named) - judged_rows)
+        rows_in, dropped = self._benchmark.corpus.rows, len(tasks.queries) - len(choice.numbers)
+        notes = [*self._source_notes, *self._notes_on_size(choice, negatives), *filled.fit.notes, COMPARABLE]
+        manifest = BeirManifest(
+            method="beir",
+            seed=options.seed,
+            rows_in=rows_in,
+            rows_out=corpus.rows,
+            bytes_in=self._benchmark.bytes,
+            bytes_out=0,
+            dropped={"not_sampled": rows_in - corpus.rows} if rows_in > corpus.rows else {},
+            bound_by="budget"
+            if dropped or filled.fit.bound_by
+            else "queries"
+            if queries.rows < tasks.eligible
+            else None,
+            budget_bytes=options.budget,
+            weight=None,
+            checked="all",
+            output=_writable(self._folder.name),
+            output_path=".",
+            output_format=self._benchmark.corpus.target.format,
+            output_sha256=hashlib.sha256("".join(file.sha256 for file in files).encode()).hexdigest(),
+            options=self._recorded(),
+            inputs=self._inputs,
+            notes=list(map(_writable, notes)),
+            versions=library_versions(any(part.target.compression for part in self._benchmark.parts)),
+            split=options.split or DEFAULT_SPLIT,
+            queries_in=tasks.eligible,
+            queries=len(choice.numbers),
+            queries_dropped=dropped,
+            judgements_in=self._benchmark.qrels.rows,
+            judgements=qrels.rows,
+            judged_documents=judged_rows,
+            negatives=negatives,
+            filler=corpus.rows - len(filled.named),
+            dangling=self._dangling,
+            files=files,
+        )
+        # The folder's size counts the digits that state it.
+        while (size := sum(file.bytes for file in files) + len(manifest.to_json())) != manifest.bytes_out:
+            manifest = replace(manifest, bytes_out=size)
+        return manifest
+
+    def _negatives(self, choice: Choice, filled: Filled, documents: int) -> Negatives:
+        tasks, options = self._tasks, self._options
+        listed = tasks.negatives[np.isin(tasks.negatives["query"], choice.numbers)]
+        kept = Lookup(filled.named).holds(listed["document"])
+        counts = np.bincount(listed["query"][kept], minlength=len(tasks.queries))[choice.numbers]
+        source = "none" if not options.negatives else "run" if options.run else "bm25"
+        least, mean, most = int(counts.min()), round(float(counts.mean()), 1), int(counts.max())
+        return Negatives(source, options.negatives, least, mean, most, documents, not kept.all())
+
+    def _notes_on_size(self, choice: Choice, negatives: Negatives) -> Iterator[str]:
+        tasks = self._tasks
+        if choice.passed_over:
+            yield f"Passed over {_counted(choice.passed_over, 'query')} whose judged documents alone exceed the budget."
+        if dropped := len(tasks.queries) - len(choice.numbers) - choice.passed_over:
+            more = f", or lower --negatives below {min(negatives.asked, LEAST_NEGATIVES)}" * bool(negatives.asked)
+            yield f"The budget is tight: dropped {dropped:,} of {len(tasks.queries):,} queries whole. Raise it{more}."
+        if negatives.shortened:
+            yield (
+                f"The budget is tight: the negative lists were shortened, some to {negatives.least:,} of "
+                f"{negatives.asked:,}, so results below that rank are easier. Raise it, or lower --queries."
+            )
+        if negatives.asked and (bare := len(np.setdiff1d(choice.numbers, tasks.negatives["query"]))):
+            finder = "--run ranks" if self._options.run else "BM25 finds"
+            yield f"{finder} no unjudged document for {_counted(bare, 'query')}: no hard negatives there."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun if count == 1 else noun.replace('query', 'querie') + 's'}"
+
+
+def _writable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
