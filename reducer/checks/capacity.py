@@ -24,8 +24,8 @@ class _Held(NamedTuple):
 
 
 class Trial:
-    def __init__(self, scratch: Scratch) -> None:
-        self._scratch = scratch
+    def __init__(self, scratch: Scratch, room: float) -> None:
+        self._scratch, self._most_load = scratch, _TRIAL_BYTES * room
         self._held: list[_Held] = []
         self._threshold, self._load = 1.0, 0
         self._raw_bytes = self._rows = self._runs = 0
@@ -35,16 +35,16 @@ class Trial:
         self._raw_bytes, self._rows = self._raw_bytes + int(sizes.sum()), self._rows + len(batch)
         if len(which := np.flatnonzero(draws <= self._threshold)):
             self._held.append(
-                _Held(batch.codec, batch.payload.take(which), draws[which], np.maximum(sizes[which], 4 * columns))
+                _Held(batch.codec, batch.payload.take(which), draws[which], np.maximum(sizes[which], 4 * columns + 64))
             )
             self._load += int(self._held[-1].loads.sum())
-        if self._load > 1.5 * _TRIAL_BYTES or len(self._held) > 256 + self._runs:
+        if self._load > 1.5 * self._most_load or len(self._held) > 256 + self._runs:
             self._thin()
 
     def _thin(self) -> None:
         draws, loads = (np.concatenate([getattr(held, name) for held in self._held]) for name in ("draws", "loads"))
         order = np.argsort(draws)
-        if (fitting := int(np.searchsorted(np.cumsum(loads[order]), _TRIAL_BYTES))) < len(order):
+        if (fitting := int(np.searchsorted(np.cumsum(loads[order]), self._most_load))) < len(order):
             self._threshold = float(draws[order[fitting]])
         kept = []
         for codec, run in groupby(self._held, lambda held: held.codec):

@@ -12,6 +12,7 @@ from reducer.checks.histograms import bin_labels, round_edges, speller, time_tex
 from reducer.checks.means import rows_for_margin
 from reducer.checks.options import ProfileOptions
 from reducer.checks.ordering import direction, is_grouped, period_of
+from reducer.checks.passes import fit_blocks, prepared, room_in
 from reducer.checks.profiles import Bin, ClassShare, ColumnProfile, Profile, Quantiles
 from reducer.checks.survey import ColumnSurvey, Measure, Survey
 from reducer.errors import DataError, RecordError, clipped, io_errors
@@ -40,14 +41,15 @@ def profile(inputs: Any, *, on_progress: OnProgress | None = None, **options: An
 
 
 def _profiled(dataset: Dataset, inputs: list[Any], given: ProfileOptions) -> Profile:
-    survey, trial, malformed = Survey(), Trial(dataset.scratch), 0
+    survey, trial, malformed = Survey(room_in(dataset)), Trial(dataset.scratch, room_in(dataset)), 0
+    fit_blocks(dataset)
     source_format = dataset.first().format
 
-    def prepared(batch: Batch) -> tuple[Parsed | None, int]:
+    def parse(batch: Batch) -> tuple[Parsed | None, int]:
         sound = batch.without_faults()[0] if given.on_error == "skip" else batch
         return survey.flattener.parsed(sound) if len(sound) else None, len(batch) - len(sound)
 
-    for parsed, skipped in dataset.map(prepared):
+    for parsed, skipped in prepared(dataset, parse):
         malformed += skipped
         if parsed:
             trial.add(parsed.batch, survey.add(parsed), len(survey.columns))

@@ -51,8 +51,8 @@ def _note_opening(opening: np.ndarray, rows: np.ndarray, values: np.ndarray) -> 
 
 
 class ColumnSurvey:
-    def __init__(self, capacity: int) -> None:
-        self.capacity, self.most_classes = capacity, min(MOST_CLASSES, capacity // 4)
+    def __init__(self, capacity: int, most_classes: int) -> None:
+        self.capacity, self.most_classes = capacity, min(most_classes, capacity)
         self.types: Counter[str] = Counter()
         self.distinct = Distinct(capacity)
         self.measures: dict[str, Measure] = {}
@@ -150,12 +150,12 @@ def add_labels(labels: dict[int, str], leaf: Leaf, most: int) -> bool:
 
 
 class Survey:
-    """Takes batches in order."""
+    """Takes batches in order. `room` scales its sketches down."""
 
-    def __init__(self) -> None:
-        self.rows = 0
+    def __init__(self, room: float = 1) -> None:
+        self.rows, self._room = 0, room
         self.columns: dict[str, ColumnSurvey] = {}
-        self.records = Distinct(4 * _MOST_ENTRIES)
+        self.records = Distinct(int(4 * _MOST_ENTRIES * room))
         self.flattener = Flattener()
         self._random = np.random.default_rng(0)
 
@@ -167,7 +167,10 @@ class Survey:
             if name not in self.columns:
                 # More may follow a column that appears late, so it gets less.
                 share = _ENTRIES // (4 * len(self.columns) + len(leaves) if self.rows else len(leaves))
-                self.columns[name] = ColumnSurvey(min(max(share, _LEAST_ENTRIES), _MOST_ENTRIES))
+                self.columns[name] = ColumnSurvey(
+                    max(int(min(share, _MOST_ENTRIES) * self._room), _LEAST_ENTRIES),
+                    min(max(share // 4, _LEAST_ENTRIES // 4), MOST_CLASSES),
+                )
             if len(leaf):
                 with batch.located():
                     self.columns[name].add(leaf, self.rows, draws)

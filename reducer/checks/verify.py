@@ -13,6 +13,7 @@ from reducer.checks.design import Design
 from reducer.checks.drift import Check, Sizes, Verification, checked
 from reducer.checks.flattening import Flattener, Parsed
 from reducer.checks.options import VerifyOptions
+from reducer.checks.passes import fit_blocks, prepared
 from reducer.checks.provenance import cleaning_for, manifest_for, plan_for, sample_options, source_matches
 from reducer.checks.scales import Scale, scales_for
 from reducer.checks.survey import Survey
@@ -32,6 +33,7 @@ from reducer.storage.inputs import Input
 
 _PILOT_BYTES = 32 << 20
 _LEAST_PILOT_SHARE = 0.01
+_PILOT_ROOM = 0.25  # Whatever the memory, so that the bins, and with them the verdict, do not depend on it.
 _FEW_ROWS = 100
 
 
@@ -52,9 +54,11 @@ def verify(source: Any, sample: Any, *, on_progress: OnProgress | None = None, *
         plan = plan_for(found, given, source)
         limits = limits_for(given.memory, given.threads, plan.deduplicates)
         sources = Dataset.of(source, plan, limits, None, [sample_name] if sample_name else (), on_progress)
+        fit_blocks(sources)
         sources.make_replayable()
         reading = sample_options(found, given, sample_name, sources)
         samples = Dataset.of(sample, reading, limits, sources.scratch, (), on_progress)
+        fit_blocks(samples)
         samples.make_replayable()
         with report_files(given, sources, samples) as write:
             digest = _sha256(samples.sources[0].input) if len(samples.sources) == 1 else None
@@ -166,14 +170,14 @@ def _compared(
 
 def _pilot(sources: Dataset, design: Design) -> Survey:
     share = max(_PILOT_BYTES / (sources.total_bytes or 1), _LEAST_PILOT_SHARE)
-    survey = Survey()
+    survey = Survey(_PILOT_ROOM)
 
     def thinned(batch: Batch) -> Parsed | None:
         batch = batch.filter(scrambled(batch.positions, 0, "pilot") <= thresholds_for(share))
         batch = batch.without_faults()[0] if design.cleaning.skip_malformed else batch
         return survey.flattener.parsed(batch) if len(batch) else None
 
-    for parsed in filter(None, sources.map(thinned, "Choosing bins")):
+    for parsed in filter(None, prepared(sources, thinned, "Choosing bins")):
         survey.add(parsed)
     if not survey.rows:
         raise sources.empty()
@@ -198,12 +202,12 @@ def _tally(
     clustered: bool,
     stage: str,
 ) -> Tally:
-    def prepared(batch: Batch) -> tuple[Parsed, Weighing] | None:
+    def parse(batch: Batch) -> tuple[Parsed, Weighing] | None:
         batch, weighing = weigh(batch)
         return (flattener.parsed(batch), weighing) if len(batch) else None
 
     tally = Tally(scales, clustered)
-    for parsed, weighing in filter(None, dataset.map(prepared, stage)):
+    for parsed, weighing in filter(None, prepared(dataset, parse, stage)):
         with parsed.batch.located():
             tally.add(flattener.leaves(parsed), len(parsed.batch), weighing)
     if not tally.weight:
