@@ -77,7 +77,7 @@ def _fit(
     budget = plan.budget or np.inf
     core, manifest_bytes = Core(benchmark, tasks, budget), _LEAST_MANIFEST_BYTES + reporter.listing_bytes
     # The room comes in steps, so that the length of a path in the manifest seldom changes what is kept.
-    step = int(min(max(budget // 200, 1), 1 << 14))
+    step = int(np.clip(budget / 200, 1, 1 << 14))
     while True:
         room = budget - -(-manifest_bytes // step) * step
         try:

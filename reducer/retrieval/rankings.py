@@ -28,9 +28,18 @@ class Rankings:
         self.query_count, self.depth, self.judged = query_count, depth, judged
         self._judged_pairs = Lookup(pair_hashes(judged["query"], judged["document"]))
         self._held, self._waiting = [np.empty(0, ENTRY)], 0
-        self.worst = np.full(query_count, np.inf)  # A higher cost than this can no longer enter a query's list.
+        self._last = entries_of(np.arange(query_count), np.zeros(query_count), np.inf)  # Of each full list.
+
+    @property
+    def worst(self) -> np.ndarray:
+        """For each query, the highest cost that can still enter its list."""
+        return self._last["cost"]
 
     def add(self, entries: np.ndarray) -> None:
+        # Copies of one text tie, and would all be sorted for nothing.
+        last = self._last.take(entries["query"])
+        tied = (entries["cost"] == last["cost"]) & (entries["tie"] == last["tie"])
+        entries = entries[~tied | (entries["document"] < last["document"])]
         self._held.append(entries[~self._judged_pairs.holds(pair_hashes(entries["query"], entries["document"]))])
         self._waiting += len(entries)
         if self._waiting > max(self.query_count * self.depth, _LEAST_WAITING):
@@ -45,7 +54,7 @@ class Rankings:
         places = np.arange(len(entries))
         ranks = places - np.maximum.accumulate(places * run_starts(entries["query"]))
         last = entries[ranks == self.depth - 1]
-        self.worst[last["query"]] = last["cost"]
+        self._last[last["query"]] = last
         self._held, self._waiting = [entries[ranks < self.depth]], 0
         return ranks[ranks < self.depth]
 

@@ -104,7 +104,7 @@ class Reporter:
             else None,
             budget_bytes=options.budget,
             weight=None,
-            checked="all",
+            checked="written",
             output=_writable(self._folder.name),
             output_path=".",
             output_format=self._benchmark.corpus.target.format,
