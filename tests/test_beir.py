@@ -186,7 +186,7 @@ def test_references_that_dangled_are_reported_and_left_out(command):
 
 def test_ids_are_text_whatever_they_look_like():
     names = ["007", "7", "1.50", "1.5", "1e3", "true", "TRUE", "NA", "null", " padded ", 'say "hi"', "a,b", "文档"]
-    documents = {name: "plain" for name in names} | topical_set(500)[0]
+    documents = dict.fromkeys(names, "plain") | topical_set(500)[0]
     made = documents, dict.fromkeys(names, "nothing"), [(name, name, 1) for name in names]
     write_set("in", *made)
     for seed in range(3):
