@@ -150,7 +150,7 @@ def test_the_seed_alone_decides_and_a_larger_sample_holds_a_smaller(source):
         return [part.keys() for part in load(output)[:2]]
 
     documents, queries = kept("a")
-    assert kept("b", threads=1, memory="200MB") == [documents, queries]
+    assert kept("b", threads=1, memory="250MB") == [documents, queries]
     assert kept("c", seed=1)[1] != queries
     assert kept("d", queries=20)[1] > queries
     assert kept("e", budget="250kB")[0] > documents

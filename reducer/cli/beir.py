@@ -1,11 +1,11 @@
 """reducer beir"""
 
-import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from reducer.cli.declare import Json, Quiet, with_options
+from reducer.cli.report import print_json
 from reducer.cli.terminal import progress_bar, say
 from reducer.quantities import readable_size
 from reducer.retrieval.options import BeirOptions
@@ -33,8 +33,7 @@ def command(folder: Source, output: Destination, json: Json = False, quiet: Quie
     with progress_bar(quiet) as on_progress:
         manifest = beir(folder, output, on_progress=on_progress, **options)
     if json:
-        sys.stdout.buffer.write(manifest.to_json())
-        sys.stdout.flush()
+        print_json(manifest)
     if not quiet:
         say(*summary(manifest, options["dry_run"]))
 

@@ -16,7 +16,6 @@ from reducer.retrieval.parts import Part
 from reducer.sampling.pool import Caution, Foresight
 from reducer.sampling.sample import Sample
 from reducer.sampling.scan import Judged, Rules, Scan
-from reducer.sampling.spool import Chooser
 from reducer.sampling.strata import EVERYTHING, PINNED, Stratifier
 from reducer.sink.encoder import Encoded, Encoder
 
@@ -83,12 +82,11 @@ class Held:
         """Of a file with the records of these keys. Beyond `give_up_at` it may be an estimate."""
         if self._overhead is not None:
             return self._overhead + int(self._sizes[Lookup(keys).holds(self._keys)].sum())
-        return self._encoder.encode(Sample(self._spool, _having(keys)), give_up_at=give_up_at).bytes
+        return self._encoder.encode(self._sample(keys), give_up_at=give_up_at).bytes
 
     def write(self, keys: np.ndarray, file: BinaryIO) -> Encoded:
-        return self._encoder.encode(Sample(self._spool, _having(keys)), file=file)
+        return self._encoder.encode(self._sample(keys), file=file)
 
-
-def _having(keys: np.ndarray) -> Chooser:
-    wanted = Lookup(keys)
-    return lambda tags: wanted.holds(tags["draw"])
+    def _sample(self, keys: np.ndarray) -> Sample:
+        wanted = Lookup(keys)
+        return Sample(self._spool, lambda tags: wanted.holds(tags["draw"]), np.ones(1))

@@ -7,6 +7,7 @@ from reducer import quantities as q
 from reducer.options import DEFAULT_BUDGET, Options, StreamOptions, option, switch
 
 DEFAULT_MEMORY = "512MB"
+LEAST_MEMORY = "250MB"
 DEFAULT_QUERIES = 1000
 DEFAULT_SPLIT = "test"
 
@@ -16,6 +17,12 @@ def _count_or_all(value: Any) -> int | Literal["all"]:
         return "all" if str(value).strip().lower() == "all" else q.count_from(1)(value)
     except ValueError as hint:
         raise ValueError(f"{hint}, or all") from None
+
+
+def _memory(value: Any) -> int:
+    if (size := q.size(value)) < q.size(LEAST_MEMORY):
+        raise ValueError(f"at least {LEAST_MEMORY}")
+    return size
 
 
 def _paths(value: Any) -> tuple[str, ...]:
@@ -54,7 +61,7 @@ class BeirOptions(Options):
     seed: int = _as_in_stream("seed")
 
     memory: int | None = option(
-        "Running", q.size, "SIZE", f"Cap on peak RSS. Default: {DEFAULT_MEMORY}, or the container's limit."
+        "Running", _memory, "SIZE", f"Cap on peak RSS. Default: {DEFAULT_MEMORY}, or the container's limit."
     )
     threads: int | None = _as_in_stream("threads")
     temp_dir: str | None = _as_in_stream("temp_dir")

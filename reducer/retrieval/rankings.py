@@ -9,7 +9,7 @@ from reducer.runtime.sorting import joined, run_starts
 # The lowest cost is best; `tie` decides between equal costs, and then the document's hash. A query is its number.
 ENTRY = np.dtype([("query", "i4"), ("tie", "f4"), ("cost", "f8"), ("document", "u8")])
 # What an entry of a list takes at the peak: as many again may be waiting, and sorting copies them.
-ENTRY_BYTES = 250
+ENTRY_BYTES = 160
 _LEAST_WAITING = 100_000
 
 
