@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+_STEP_BYTES = 4 << 20
+
 
 def texts_from(data: Any, offsets: np.ndarray, kind: pa.DataType | None = None) -> pa.Array:
     """An array whose value i is `data[offsets[i]:offsets[i + 1]]`. Binary by default; strings are not validated."""
@@ -55,15 +57,19 @@ def whole(column: pa.ChunkedArray | pa.Array) -> pa.Array:
 
 
 def positions_of(data: np.ndarray, byte: int) -> np.ndarray:
-    """Where a byte occurs. Looks in cache-sized steps, and eight flags at a time where hits are sparse."""
+    """Where a byte occurs. Where hits are sparse, it first finds the groups of eight bytes that have one."""
     found = []
-    for start in range(0, len(data), 1 << 19):
-        hits = data[start : start + (1 << 19)] == byte
-        if np.count_nonzero(hits[:8192]) > 32:
-            found.append(np.flatnonzero(hits) + start)
-            continue
-        packed = np.packbits(hits)
-        groups = np.flatnonzero(packed != 0)
-        bits = np.flatnonzero(np.unpackbits(packed[groups]).view(bool))
-        found.append((groups[bits >> 3] << 3) + (bits & 7) + start)
-    return np.concatenate(found) if found else np.empty(0, np.int64)
+    for start in range(0, len(data), _STEP_BYTES):
+        some = data[start : start + _STEP_BYTES]
+        hits = np.empty(-(-len(some) // 8) * 8, bool)
+        hits[len(some) :] = False
+        np.equal(some, byte, out=hits[: len(some)])
+        if np.count_nonzero(hits[:8192]) > 96:
+            positions = np.flatnonzero(hits)
+        else:
+            words = hits.view(np.uint64)
+            groups = np.flatnonzero(words != 0)
+            bits = np.flatnonzero(words[groups].view(bool))
+            positions = (groups[bits >> 3] << 3) + (bits & 7)
+        found.append(positions + start if start else positions)
+    return found[0] if len(found) == 1 else np.concatenate([np.empty(0, np.int64), *found])

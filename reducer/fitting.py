@@ -39,7 +39,7 @@ def capacity_of(plan: Plan, encoder: Encoder, spool: Spool, choose: Chooser, bou
         return plan.budget
     sample = Sample(spool, choose, np.ones(1 << 17))
     trials: list[PartChooser] = (
-        [partial(spread_parts, most=24), middle_part] if bound else [partial(spread_parts, most=8)]
+        [partial(spread_parts, most=24), middle_part] if bound else [partial(spread_parts, most=4)]
     )
     results = [encoder.encode(sample, parts) for parts in trials]
     return max(result.raw_bytes / max(*fills(plan, result).values(), 1e-30) for result in results)
@@ -143,8 +143,8 @@ class Fitter:
         blocker = next(order.units(low.prefix.units, most))[0] if low.fill < FULL and low.prefix.units < most else None
         return low.prefix, max(tightest, key=tightest.__getitem__), blocker
 
-    def estimate(self, prefix: Prefix, closely: bool) -> float:
-        trial = self._encoder.encode(self._sample(prefix), partial(spread_parts, most=32 if closely else 8))
+    def estimate(self, prefix: Prefix, slices: int) -> float:
+        trial = self._encoder.encode(self._sample(prefix), partial(spread_parts, most=slices))
         return max(fills(self._plan, trial).values()) * prefix.bytes / trial.raw_bytes
 
     def measure(self, prefix: Prefix) -> float:

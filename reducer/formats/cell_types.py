@@ -1,13 +1,14 @@
 """Which CSV cells are plainly numbers or booleans. Anything that a number would change, such as 00420, is text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reducer.arrays import mask_of, matches
+from reducer.arrays import matches, offsets_of
 
 INTEGER, FLOAT, BOOLEAN, TEXT = 1, 2, 4, 8
 
@@ -19,7 +20,7 @@ _FLOAT = rf"-?{_WHOLE}(?:\.[0-9]+(?:[eE][-+]?{_POWER})?|[eE][-+]{_POWER})"
 _INTEGER = r"0|-?[1-9][0-9]{0,14}"
 _BOOLEAN = "true|True|TRUE|false|False|FALSE"
 # More than 17 significant digits, which a float would round.
-_TOO_PRECISE = r"^-?[0.]*(?:[1-9]\.?)(?:[0-9]\.?){16}[0-9.]*[1-9]"
+_TOO_PRECISE = r"-?[0.]*(?:[1-9]\.?)(?:[0-9]\.?){16}[0-9.]*[1-9]"
 RESPELLED = f"^(?:{_FLOAT}|{_BOOLEAN})$"
 
 
@@ -34,26 +35,41 @@ def is_number(cell: str) -> bool:
     return re.fullmatch(f"{_INTEGER}|{_FLOAT}", cell) is not None
 
 
-def kinds_of(cells: pa.Array) -> int:
-    """INTEGER, FLOAT, BOOLEAN or TEXT: the narrowest that all non-empty cells are. Zero if there are none."""
-    longest = pc.max(pc.binary_length(cells)).as_py()
-    if not longest:
-        return 0
-    for kind, pattern in ((INTEGER, _INTEGER), (FLOAT, f"{_INTEGER}|{_FLOAT}"), (BOOLEAN, _BOOLEAN)):
-        # The first few cells rule out most columns without a scan.
-        if all(matches(some, f"^(?:{pattern})?$").all() for some in (cells[:8], cells)):
-            if kind == FLOAT and longest > 18:
-                long_cells = cells.filter(pc.greater(pc.binary_length(cells), 18))
-                return TEXT if matches(long_cells, _TOO_PRECISE).any() else FLOAT
-            return kind
-    return TEXT
+def kinds_of(columns: Sequence[pa.Array]) -> list[int]:
+    """For each column INTEGER, FLOAT, BOOLEAN or TEXT: the narrowest that all its non-empty cells are, or zero."""
+    kinds = np.zeros(len(columns), np.int64)
+    # The first few cells rule out most text columns without a scan.
+    for some in ([cells[:4] for cells in columns], columns):
+        if len(open_columns := np.flatnonzero(kinds != TEXT)):
+            kinds[open_columns] = _kinds([some[at] for at in open_columns.tolist()])
+    return kinds.tolist()
+
+
+def _kinds(columns: Sequence[pa.Array]) -> np.ndarray:
+    """Each column becomes one string, since a regular expression costs far more to start than to run."""
+    cells = pa.concat_arrays(columns).view(pa.binary())
+    ends = np.arange(len(columns) + 1, dtype=np.int32) * len(columns[0])
+    joined = pc.binary_join(pa.ListArray.from_arrays(ends, cells), pa.scalar(b"\xff"))  # No UTF-8 text has this byte.
+    kinds = np.full(len(columns), TEXT)
+    for kind, cell in ((0, ""), (INTEGER, _INTEGER), (FLOAT, f"{_INTEGER}|{_FLOAT}"), (BOOLEAN, _BOOLEAN)):
+        if len(undecided := np.flatnonzero(kinds == TEXT)):
+            some = joined if len(undecided) == len(joined) else joined.take(undecided)
+            kinds[undecided[matches(some, rf"^(?:{cell})?(?:\xff(?:{cell})?)*$")]] = kind
+    lengths = np.diff(offsets_of(cells)).reshape(len(columns), -1)
+    if len(long := np.flatnonzero((kinds == FLOAT) & (lengths.max(axis=1, initial=0) > 18))):
+        kinds[long[matches(joined.take(long), rf"(?:^|\xff){_TOO_PRECISE}")]] = TEXT
+    return kinds
+
+
+def nulled(cells: pa.Array) -> pa.Array:
+    """Empty cells as null."""
+    if np.diff(offsets_of(cells)).all():
+        return cells
+    return pc.if_else(pc.equal(cells, ""), pa.scalar(None, pa.string()), cells)
 
 
 def typed(cells: pa.Array, kind: pa.DataType) -> pa.Array:
-    if pa.types.is_string(kind):
-        return cells
-    empty = mask_of(pc.equal(cells, ""))
-    return (pc.if_else(empty, pa.scalar(None, pa.string()), cells) if empty.any() else cells).cast(kind)
+    return cells if pa.types.is_string(kind) else nulled(cells).cast(kind)
 
 
 class CsvShape:

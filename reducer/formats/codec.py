@@ -69,6 +69,10 @@ class Codec:
     def decode(self, payload: pa.RecordBatch) -> Decoded:
         raise NotImplementedError
 
+    def decode_as(self, payload: pa.RecordBatch, shape: Shape) -> Decoded | None:
+        """The arrays of `decode`, by a quicker way, if these records are sure to fit `shape`."""
+        return None
+
     def faults(self, payload: pa.RecordBatch) -> Iterator[RecordError]:
         """One error for each malformed record."""
         return iter(())

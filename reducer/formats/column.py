@@ -42,7 +42,7 @@ class Column:
 
     def objects(self) -> list[Any]:
         """The values as JSON would hold them."""
-        return list(map(json.loads, as_json(self.values).to_pylist()))
+        return list(map(json.loads, as_json(self.values, lenient=True).to_pylist()))
 
     def identity(self) -> pa.Array:
         """Strings that are equal when the values are: 17, 17.0 and "17" all give `17`. Null stays null."""
@@ -53,11 +53,7 @@ class Column:
             return pa.array(list(map(identity_of, self.values.to_pylist())), pa.string())
         if pa.types.is_timestamp(kind):
             return pc.replace_substring_regex(as_text(self.values), r"(?:\.0+|(\.\d*[1-9])0*)(Z?)$", r"\1\2")
-        try:
-            return as_text(self.values)
-        except RecordError:
-            stored = getattr(self.values, "storage", self.values).to_pylist()
-            return pa.array([None if value is None else repr(value) for value in stored], pa.string())
+        return as_text(self.values, lenient=True)
 
     def text(self) -> pa.Array:
         """What a person would read. Chat messages and lists give their strings, one a line."""
@@ -94,8 +90,7 @@ class CellColumn(Column):
     """CSV cells. An empty cell is null, and one that is plainly a number or a boolean counts by its value."""
 
     def __init__(self, cells: pa.Array) -> None:
-        empty = mask_of(pc.equal(cells, ""))
-        super().__init__(pc.if_else(empty, pa.scalar(None, pa.string()), cells) if empty.any() else cells)
+        super().__init__(cell_types.nulled(cells))
 
     def identity(self) -> pa.Array:
         respelled = matches(self.values, cell_types.RESPELLED)

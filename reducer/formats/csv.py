@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +14,7 @@ from reducer.arrays import bytes_of, glued, matches, whole
 from reducer.errors import RecordError
 from reducer.formats import cell_types
 from reducer.formats.cell_types import CsvShape
-from reducer.formats.codec import Codec, MalformedRecord, Path, is_utf8, text_of
+from reducer.formats.codec import MOST_COLUMNS, Codec, MalformedRecord, Path, is_utf8, text_of
 from reducer.formats.column import CellColumn, Column
 from reducer.formats.csv_split import STRAY_QUOTE, Dialect, quotes_in
 
@@ -82,7 +83,7 @@ class CsvCodec(Codec):
                 yield fault
 
     def _check_one(self, record: str, index: int) -> None:
-        found = _cell_pattern(self.dialect).findall(record.rstrip("\r\n") + self.dialect.delimiter)
+        found = _cell_parts(record, self.dialect)
         if any(quoted and rest for quoted, rest in found):
             raise MalformedRecord(index, STRAY_QUOTE)
         if any("\r" in rest or "\n" in rest for _, rest in found):
@@ -90,7 +91,8 @@ class CsvCodec(Codec):
         if len(found) != len(self.names):
             raise MalformedRecord(
                 index,
-                f"the row has {len(found)} cell{'s' * (len(found) > 1)} and the first has {len(self.names)}. "
+                f"the row has {'over ' * (len(found) > MOST_COLUMNS)}{min(len(found), MOST_COLUMNS):,} "
+                f"cell{'s' * (len(found) > 1)} and the first has {len(self.names):,}. "
                 "If the separator or the header was misjudged, pass --delimiter or --skip-rows.",
             )
 
@@ -101,7 +103,7 @@ class CsvRecords:
 
     @cached_property
     def shape(self) -> CsvShape:
-        return CsvShape({name: cell_types.kinds_of(cells) for name, cells in self._cells.items()})
+        return CsvShape(dict(zip(self._cells, cell_types.kinds_of(list(self._cells.values())), strict=True)))
 
     def arrays(self, schema: pa.Schema) -> dict[str, pa.Array]:
         return {name: cell_types.typed(cells, schema.field(name).type) for name, cells in self._cells.items()}
@@ -110,17 +112,17 @@ class CsvRecords:
         return self._cells
 
 
-def _cell_pattern(dialect: Dialect) -> re.Pattern[str]:
-    """A cell and the separator after it, as (quoted part, unquoted part)."""
+def _cell_parts(record: str, dialect: Dialect) -> list[tuple[str, ...]]:
+    """Each cell as (quoted part, unquoted part). Stops one past the limit on columns."""
     delimiter = re.escape(dialect.delimiter)
     quoted = '(?:"[^"]*+")*+' if dialect.quoted else ""
-    return re.compile(f"({quoted})([^{delimiter}]*){delimiter}")
+    found = re.finditer(f"({quoted})([^{delimiter}]*){delimiter}", record.rstrip("\r\n") + dialect.delimiter)
+    return [cell.groups() for cell in islice(found, MOST_COLUMNS + 1)]
 
 
 def cells_of(record: str, dialect: Dialect) -> list[str]:
     """The cells of one record. Unlike the csv module, this has no limit on a cell's length and refuses nothing."""
-    found = _cell_pattern(dialect).findall(record.rstrip("\r\n") + dialect.delimiter)
-    return [quoted[1:-1].replace('""', '"') + rest for quoted, rest in found]
+    return [quoted[1:-1].replace('""', '"') + rest for quoted, rest in _cell_parts(record, dialect)]
 
 
 def csv_lines(columns: list[pa.Array], delimiter: str) -> pa.Array:

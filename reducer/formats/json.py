@@ -8,13 +8,15 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reducer.arrays import bytes_of, glued, offsets_of
 from reducer.errors import RecordError
-from reducer.formats.codec import Codec, MalformedRecord, Path, is_utf8, text_of
+from reducer.formats.codec import Codec, Decoded, MalformedRecord, Path, Shape, is_utf8, text_of
 from reducer.formats.column import Column, ObjectColumn
+from reducer.formats.json_typed import parse_typed
 from reducer.formats.json_values import JsonRecords, transposed
 
 TOO_DEEP = "the record is nested too deeply. The limit is 256 levels."
@@ -68,6 +70,12 @@ class JsonCodec(Codec):
     def decode(self, payload: pa.RecordBatch) -> JsonRecords:
         return JsonRecords(self.objects(payload))
 
+    def decode_as(self, payload: pa.RecordBatch, shape: Shape) -> Decoded | None:
+        records = payload.column(0)
+        if not (self.one_a_line and len(records) and _one_object_each(records) and is_utf8(records)):
+            return None
+        return parse_typed(records, shape)
+
     def faults(self, payload: pa.RecordBatch) -> Iterator[RecordError]:
         records = payload.column(0)
         if is_utf8(records) and _parse_together(records, _projector(())) is not None:
@@ -103,23 +111,25 @@ def _descended(values: dict[str, list[Any]], path: Path) -> list[Any]:
     return [nested if named is None else named for named, nested in zip(values[".".join(path)], found, strict=True)]
 
 
-def _parse_together(records: pa.Array, decoder: msgspec.json.Decoder[Any]) -> list[Any] | None:
-    """Parse all records in one call, or give None if that does not prove each to be one JSON object.
+def _one_object_each(records: pa.Array) -> bool:
+    """Whether a parser that ignores line ends, and finds as many values as there are records, has found one in each.
 
-    The call ignores line ends. But inside a JSON value } is never followed by {, so if every record starts and ends
-    with a brace and the counts agree, each record is exactly one value.
+    Inside a JSON value } is never followed by {, so it is enough that every record starts and ends with a brace.
     """
+    data, offsets = bytes_of(records), offsets_of(records)
+    offsets = (offsets - offsets[0]).astype(np.intp)
+    lasts = offsets[1:] - 2
+    return bool((data[offsets[:-1]] == ord("{")).all() and (data[lasts - (data[lasts] == 13)] == ord("}")).all())
+
+
+def _parse_together(records: pa.Array, decoder: msgspec.json.Decoder[Any]) -> list[Any] | None:
+    """Parse all records in one call, or give None if that does not prove each to be one JSON object."""
     if not len(records):
         return []
-    data, offsets = bytes_of(records), offsets_of(records)
-    offsets = offsets - offsets[0]
-    if not (data[offsets[:-1]] == ord("{")).all():
-        return None
-    lasts = offsets[1:] - 2
-    if not (data[lasts - (data[lasts] == 13)] == ord("}")).all():
+    if not _one_object_each(records):
         return None
     try:
-        parsed = decoder.decode_lines(data.data)
+        parsed = decoder.decode_lines(bytes_of(records).data)
     except (ValueError, RecursionError, msgspec.DecodeError):
         return None
     return parsed if len(parsed) == len(records) else None
@@ -140,6 +150,8 @@ def _parse_exactly(record: bytes, index: int) -> dict[str, Any]:
         half = ascii(error.object[error.start])[1:-1]
         raise MalformedRecord(index, f"{half} is half of a character (a lone surrogate), which is not text.") from None
     except json.JSONDecodeError as error:
+        if not text:
+            raise MalformedRecord(index, "the array has a comma with no record after it.") from None
         if error.msg.startswith("Unterminated"):
             raise MalformedRecord(index, "the record ends inside a string.") from None
         problem = (

@@ -11,8 +11,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from reducer.formats.arrow_types import is_list, items_of
 from reducer.runtime.scratch import Scratch, Tape
 
+_VALUES_JUDGED = 512
 _MAGIC = b"PAR1"
 _I16, _I64, _DOUBLE, _BINARY, _LIST, _STRUCT = 4, 6, 7, 8, 9, 12
 # Field numbers in parquet.thrift.
@@ -27,13 +29,45 @@ Struct = dict[int, list[Any]]  # Field number to [type, value].
 def encoded(table: pa.Table, scratch: Scratch) -> Tape:
     """A file of one row group. It goes to disk, since a growing buffer would hold it twice over."""
     tape = Tape(scratch)
+    firsts = zip(table.column_names, table.columns, strict=True) if len(table) else ()
+    repetitive = [
+        path
+        for name, column in firsts
+        for path in _repetitive(name, column.chunk(0), len(table) / max(len(column.chunk(0)), 1))
+    ]
     settings = {"compression": "zstd", "compression_level": 1, "data_page_version": "1.0", "write_page_index": False}
     with pa.OSFile(os.dup(tape.descriptor), "wb") as sink:
-        with pq.ParquetWriter(sink, table.schema, **settings) as writer:
+        with pq.ParquetWriter(sink, table.schema, use_dictionary=repetitive, **settings) as writer:
             if len(table):
                 writer.write_table(table, row_group_size=len(table))
         tape.size = sink.tell()
     return tape
+
+
+def _repetitive(path: str, array: pa.Array, scale: float) -> Iterator[str]:
+    """The leaves worth a dictionary, judged by how often their first values repeat. `scale` times as many follow."""
+    kind = array.type
+    if isinstance(kind, pa.BaseExtensionType):
+        yield from _repetitive(path, array.storage, scale)
+    elif pa.types.is_struct(kind):
+        for field, child in zip(kind, array.flatten(), strict=True):
+            yield from _repetitive(f"{path}.{field.name}", child, scale)
+    elif is_list(kind):
+        yield from _repetitive(
+            path + (".key_value" if pa.types.is_map(kind) else ".list.element"), items_of(array)[0], scale
+        )
+    elif pa.types.is_dictionary(kind):
+        yield path
+    elif not pa.types.is_null(kind):
+        try:
+            sample = array[:_VALUES_JUDGED].drop_null()
+            repeats = len(sample) - len(sample.unique())
+        except pa.ArrowNotImplementedError:  # Views and short decimals cannot be counted.
+            yield path
+            return
+        # Among n values of d distinct ones, about n * n / 2d repeat. A dictionary pays if d is a quarter of them.
+        if repeats and len(sample) ** 2 / (2 * repeats) < max(len(array) * scale / 4, len(sample)):
+            yield path
 
 
 def stitched(files: Iterable[Tape]) -> Iterator[Any]:

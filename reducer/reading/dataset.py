@@ -136,9 +136,11 @@ class Dataset:
         if self.on_progress:
             self.on_progress(Progress(stage, self.done_bytes, total_bytes))
 
-    def map(self, work: Callable[[Batch], Result], stage: str = "Reading", in_order: bool = True) -> Iterator[Result]:
-        """One pass with `work` run on threads. Results come in the order of `batches`."""
-        return threaded_map(work, self.batches(stage, in_order), self.limits.threads)
+    def map(
+        self, work: Callable[[Batch], Result], stage: str = "Reading", in_order: bool = True, light: bool = False
+    ) -> Iterator[Result]:
+        """One pass with `work` run on threads. Results come in the order of `batches`. `light` work is not worth one."""
+        return threaded_map(work, self.batches(stage, in_order), 1 if light else self.limits.threads)
 
 
 def scratch_for(temp_dir: str | None, beside: str | None = None) -> Scratch:

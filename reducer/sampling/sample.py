@@ -22,7 +22,7 @@ class Slice(NamedTuple):
 class Sample:
     """Holds one slice and the chunks that it is cut from."""
 
-    def __init__(self, spool: Spool, choose: Chooser, weights: np.ndarray | None = None) -> None:
+    def __init__(self, spool: Spool, choose: Chooser, weights: np.ndarray) -> None:
         self.spool, self.choose, self.weights = spool, choose, weights
 
     def slices(self, weigh: Callable[[np.ndarray], np.ndarray]) -> list[Slice]:

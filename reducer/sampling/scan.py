@@ -66,6 +66,7 @@ class Scan(Survey):
         self.rejects = Tape(scratch) if plan.rejects else None
         self.key_uses = Ledger(scratch, KEY_USE) if plan.key and plan.stratify else None
         self._columns = [*filter(None, (plan.key, plan.time)), *(axis.column for axis in plan.axes)]
+        self.light = not (self._columns or rules.cleaning.columns or rules.cleaning.skip_malformed or plan.deduplicates)
 
     def judge(self, batch: Batch) -> Judged:
         cleaned = self.rules.cleaning.clean(batch, self._columns)

@@ -14,6 +14,8 @@ _AIM = 0.99
 _WHOLE_TRIED_BYTES = 4 << 20
 _FIRST_BYTES = 1 << 20
 _TRIAL_BYTES = 8 << 20
+# Each trial's share of the raw bytes guessed so far, and how many slices it encodes.
+_TRIALS = ((1.0, 6), (0.8, 24), (1.0, 48))
 
 
 class Shortfall(Exception):
@@ -25,7 +27,7 @@ class Scale(Protocol):
 
     cap_bytes: int
 
-    def estimate(self, prefix: Prefix, closely: bool) -> float: ...
+    def estimate(self, prefix: Prefix, slices: int) -> float: ...
 
     def measure(self, prefix: Prefix) -> float: ...
 
@@ -50,14 +52,14 @@ class Search:
 
     def _first_guess(self) -> float:
         raw = self._scale.cap_bytes / 4
-        if raw > _TRIAL_BYTES:
-            for closely in (False, True):
-                prefix = self._prefix_of(raw * 0.7 if closely else raw)
-                if prefix.bytes < _TRIAL_BYTES or (prefix == self._top and not closely):
-                    break
-                raw = prefix.bytes * _AIM / self._scale.estimate(prefix, closely)
-                if raw * 0.7 > self._top.bytes:
-                    break
+        for reach, slices in _TRIALS if raw > _TRIAL_BYTES else ():
+            prefix = self._prefix_of(raw * reach)
+            if prefix.bytes < _TRIAL_BYTES or raw * 0.7 > self._top.bytes:
+                break
+            guess, raw = raw, prefix.bytes * _AIM / self._scale.estimate(prefix, slices)
+            # Denser samples can compress better. Look again only if that shows, and a second write would cost more.
+            if reach < 1 and (abs(raw / guess - 1) < 0.03 or raw < 16 * _TRIAL_BYTES):
+                break
         return max(raw, min(self._scale.cap_bytes, _FIRST_BYTES))
 
     def run(self) -> tuple[Point | None, Point | None]:

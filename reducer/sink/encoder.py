@@ -23,9 +23,10 @@ from reducer.runtime.sorting import joined
 from reducer.runtime.threads import threaded_map
 from reducer.sampling.sample import Sample, Slice
 from reducer.sampling.spool import Rows
-from reducer.sink.layout import Layout, declared_layout, needs_types, seen_layout
+from reducer.sink.layout import Layout, declared_layout
+from reducer.sink.records import LayoutWatch, Records
 from reducer.sink.target import Target
-from reducer.sink.writers import CsvWriter, Piece, Records, TableWriter, TextWriter, Writer, writer_for
+from reducer.sink.writers import CsvWriter, Piece, TableWriter, TextWriter, Writer, writer_for
 
 PartChooser = Callable[[list[Slice], int], list[list[Slice]]]  # From all slices and the slices a part, to parts.
 
@@ -90,14 +91,15 @@ class Encoder:
         """Past `give_up_at` bytes it stops, and gives the size in proportion."""
         base = self.base
         layout = base | self._guess
-        for _ in range(3):
+        # A trial's layout need only cover its rows. An output's must have nothing that only other rows needed.
+        exactly = parts is all_parts
+        while True:
             result = self._attempt(sample, parts, base, layout, file, give_up_at)
-            # A trial's slices move with the layout, so it need only be covered. An output's must be exact.
-            if result.bytes >= 0 and (parts is not all_parts or result.sha256 is None or result.layout.same(layout)):
+            if result.bytes >= 0 and not (exactly and result.sha256 and not result.layout.same(layout)):
                 break
-            layout = result.layout if parts is all_parts else layout | result.layout
+            layout, exactly = result.layout if exactly else layout | result.layout, False
         self._guess = layout
-        return result._replace(layout=layout) if result.bytes >= 0 else self.encode(sample, parts, file, give_up_at)
+        return result._replace(layout=layout)
 
     def _attempt(
         self,
@@ -147,44 +149,33 @@ class Encoder:
         return Encoded(size, loaded, total, seen, digest.hexdigest())
 
     def _part(self, sample: Sample, writer: Writer, parts: list[list[Slice]], outgrown: list[int], at: int) -> _Part:
-        layout, seen = writer.layout, Layout()
-        tabler = writer if isinstance(writer, TableWriter) else TableWriter(self.target, layout, [])
-        makers: Sequence[Writer] = (
-            [writer, tabler] if self.target.measures_loaded and tabler is not writer else [writer]
-        )
+        watch = LayoutWatch(self.target, writer.layout)
+        tabler = writer if isinstance(writer, TableWriter) else TableWriter(self.target, writer.layout, [])
+        makers = [writer, tabler] if self.target.measures_loaded and tabler is not writer else [writer]
         made: list[list[Piece]] = [[] for _ in makers]
-        fits = True
+        wanted = True
         for group in sample.read(parts[at]):
             pieces: list[list[Piece]] = []
             for rows in group:
-                weights = (
-                    sample.weights[rows.tags["stratum"]]
-                    if self.target.weight_column and sample.weights is not None
-                    else None
-                )
+                weights = sample.weights[rows.tags["stratum"]] if self.target.weight_column else None
                 records = Records(rows.codec, rows.payload, weights)
                 try:
-                    if needs_types(self.target, rows.codec) or (self.target.is_csv and not rows.codec.fixed_columns):
-                        found = seen_layout(self.target, rows.codec, records.decoded)
-                        seen |= found
-                        fits = fits and (layout | found).same(layout)
-                    if fits and not (outgrown and min(outgrown) < at):
-                        pieces.append([maker.piece(records) for maker in makers])
+                    if not watch.covers(records) and wanted:
+                        outgrown.append(at)
+                    wanted = min(outgrown, default=at + 1) > at
+                    pieces += [[maker.piece(records) for maker in makers]] if wanted else []
                 except RecordError as error:
                     raise self._located(error, rows) from None
                 except RecursionError:
                     raise self._located(RecordError(int(np.argmax(rows.tags["size"])), TOO_DEEP), rows) from None
-            if len(pieces) == len(group):
-                for own, by_codec in zip(made, zip(*pieces, strict=True), strict=True):
-                    own.append(_merged(by_codec, group))
-            else:
-                fits = False
-                outgrown.append(at)
+            for own, by_codec in zip(made, zip(*pieces, strict=True), strict=True) if wanted else ():
+                own.append(_merged(by_codec, group))
         raw = sum(piece.bytes for piece in parts[at])
-        if not fits:
-            return _Part(None, 0, raw, seen)
+        if not wanted:
+            return _Part(None, 0, raw, watch.seen)
         loaded = loaded_bytes(tabler.table(made[-1])) if self.target.measures_loaded else 0
-        return _Part(writer.part(made[0], at == 0, at == len(parts) - 1, self._dataset.scratch), loaded, raw, seen)
+        buffers = writer.part(made[0], at == 0, at == len(parts) - 1, self._dataset.scratch)
+        return _Part(buffers, loaded, raw, watch.seen)
 
     def _located(self, error: RecordError, rows: Rows) -> DataError:
         ordinal, line = divmod(int(rows.tags["line"][max(error.index, 0)]), 1 << NUMBER_BITS)

@@ -11,33 +11,18 @@ import pyarrow.compute as pc
 from reducer.arrays import bytes_of, glued
 from reducer.errors import DataError, RecordError, clipped
 from reducer.formats.arrow_text import as_json, as_text, objects_json
-from reducer.formats.codec import Codec, Decoded
+from reducer.formats.codec import Codec
 from reducer.formats.csv import CsvCodec, cells_of, csv_lines
 from reducer.formats.json import JsonCodec
 from reducer.formats.json_values import json_text
 from reducer.runtime.scratch import Scratch
 from reducer.sink.layout import Layout
+from reducer.sink.records import Records
 from reducer.sink.tables import conformed, stored_schema, table_of
 from reducer.sink.target import Target
 from reducer.storage.streams import compressed
 
 Piece = list[pa.Array]  # Some rows: the columns of a table, or one array of lines.
-
-
-class Records:
-    """Rows of one codec, parsed at most once."""
-
-    def __init__(self, codec: Codec, payload: pa.RecordBatch, weights: np.ndarray | None) -> None:
-        self.codec, self.payload = codec, payload
-        self.weights = None if weights is None else pa.array(weights)
-
-    @cached_property
-    def decoded(self) -> Decoded:
-        return self.codec.decode(self.payload)
-
-    def check(self) -> None:
-        if "decoded" not in self.__dict__:
-            self.codec.check(self.payload)
 
 
 class Writer:
@@ -76,7 +61,7 @@ class TableWriter(Writer):
         return schema.append(pa.field(self.target.weight_column, pa.float64())) if self.target.weight_column else schema
 
     def piece(self, records: Records) -> Piece:
-        arrays = records.decoded.arrays(self.layout.shapes[records.codec.family].schema)
+        arrays = records.decoded.arrays(self.layout.schemas[records.codec.family])
         if not self.schema.names:
             raise DataError("The chosen records have no fields, so they make no columns. Write JSONL instead.")
         if self.target.weight_column:
