@@ -1,12 +1,9 @@
 """Shrink a large JSONL, CSV or Parquet dataset to a fair sample that fits a byte budget."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-from reducer.errors import DataError, ReducerError, SizeError, UsageError
 from reducer.runtime.process import share_one_heap
 from reducer.version import VERSION as __version__
 
+TYPE_CHECKING = False  # Importing typing would add to every start.
 if TYPE_CHECKING:
     from reducer.checks.drift import Verification
     from reducer.checks.profile import profile
@@ -14,6 +11,7 @@ if TYPE_CHECKING:
     from reducer.checks.score import score
     from reducer.checks.scores import Score
     from reducer.checks.verify import verify
+    from reducer.errors import DataError, ReducerError, SizeError, UsageError
     from reducer.manifest import Manifest
     from reducer.pipeline import stream
     from reducer.replay.outcome import ReplayError, Run
@@ -23,6 +21,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command's --help loads no data library.
 _HOMES = {
+    **dict.fromkeys(("DataError", "ReducerError", "SizeError", "UsageError"), "reducer.errors"),
     "BeirManifest": "reducer.retrieval.manifest",
     "Manifest": "reducer.manifest",
     "Profile": "reducer.checks.profiles",
@@ -60,11 +59,11 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'reducer' has no attribute {name!r}")
     share_one_heap()
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(__import__(_HOMES[name], fromlist=[name]), name)
 
 
 def __dir__() -> list[str]:
