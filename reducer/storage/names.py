@@ -1,8 +1,12 @@
 """What a name says about a file: its format, its compression, and whether it is a URL."""
 
 import re
+from dataclasses import dataclass
+from typing import Self
+from urllib.parse import quote, unquote
 
 MANIFEST_SUFFIX = ".manifest.json"
+MANIFEST_START = b'{\n  "manifest_version":'
 
 _FORMATS = {
     "jsonl": "jsonl",
@@ -23,14 +27,51 @@ def is_url(name: str) -> bool:
     return re.match(r"[A-Za-z][A-Za-z0-9+]+://", name) is not None
 
 
+@dataclass(frozen=True, repr=False)
+class Url:
+    """A URL as people write it. Its `login` and `query` may be secret, so neither shows when it is printed."""
+
+    scheme: str
+    login: str
+    path: str  # From the host or bucket on.
+    query: str
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        scheme, rest = name.split("://", 1)
+        bucket = scheme.lower() in ("s3", "gs")
+        # On the Hub, @ also introduces a revision.
+        plain = r"hf_\w+@" if scheme.lower() == "hf" else r"[^/?#]*@"
+        # A pasted password may hold / ? or # unescaped, as AWS's secret keys do. Digits after a host are its port.
+        pasted = r"[^/?#:\[]*:" + ("" if bucket else r"(?!\d+(?:[/?#]|$))") + r"[^@]*@(?:[^/?#]*@)?"
+        login = found[0] if (found := re.match(f"{plain}|{pasted}", rest)) else ""
+        rest = rest.removeprefix(login)
+        path, _, query = (rest if bucket else rest.partition("#")[0]).partition("?")
+        return cls(scheme, login[:-1], path, query)
+
+    def __repr__(self) -> str:
+        return f"{self.scheme}://{self.path}"
+
+    @property
+    def user_and_password(self) -> tuple[str, str]:
+        user, _, password = self.login.partition(":")
+        return unquote(user), unquote(password)
+
+    def scrubbed(self, text: str) -> str:
+        """A library's message on one line, without this URL's secrets or those of any URL that it quotes."""
+        text = re.sub(r"\?[^\s'\"]+", "", re.sub(r"://[^\s/]*@", "://", text))
+        values = [pair.split("=", 1)[-1] for pair in self.query.split("&")]
+        # A short value, such as the 1 of dl=1, is no secret, and would be found all over the message.
+        secrets = {*self.login.split(":", 1), *(value for value in values if len(value) >= 8)} - {""}
+        spellings = {each for secret in secrets for each in (secret, unquote(secret), quote(unquote(secret), safe=""))}
+        for spelling in sorted(spellings, key=len, reverse=True):
+            text = text.replace(spelling, "***")
+        return " ".join(text.split())
+
+
 def shown(name: str) -> str:
     """The name without what may be secret in a URL: its user, password, query and fragment."""
-    if not is_url(name):
-        return name
-    scheme, rest = name.split("://", 1)
-    if scheme != "hf":  # There, @ introduces a revision.
-        rest = re.sub(r"^(?:[^/?#]*|[^/?#:]*:[^?#]*)@", "", rest)
-    return f"{scheme}://{re.split('[?#]', rest)[0]}"
+    return str(Url.parse(name)) if is_url(name) else name
 
 
 def format_and_compression(name: str) -> tuple[str | None, str | None]:

@@ -1,0 +1,137 @@
+"""An object as an input: streamed or read by ranges, and taken up again where a connection was cut."""
+
+import io
+import os
+import tempfile
+from collections import OrderedDict
+from collections.abc import Generator
+from contextlib import closing
+from typing import Any, BinaryIO
+
+from reducer.runtime.scratch import Scratch
+from reducer.storage.inputs import Input
+from reducer.storage.store import Entry, Patience, Reader, Replaced, Store, Transient
+
+_WINDOW_BYTES = 2 << 20
+_WINDOWS_HELD = 5
+
+
+class RemoteInput(Input):
+    remote = portable = True
+
+    def __init__(self, store: Store, entry: Entry) -> None:
+        self._store, self._entry = store, entry
+        self.name, self.size = store.name_of(entry.path), entry.size
+        self._folder: str | None = None
+
+    def open(self) -> BinaryIO:
+        return _Stream(self.pieces())  # type: ignore[return-value]
+
+    def make_replayable(self, scratch: Scratch, stream: BinaryIO | None = None) -> None:
+        """It can always be downloaded again, so this only notes where a copy may go."""
+        self._folder = scratch.folder
+
+    def open_random_access(self) -> Any:
+        if self._entry.seekable and self.size is not None:
+            return _RangedFile(self, self._store.reader(self._entry), self.size)
+        # Parquet starts at its footer, so without ranges it has to be on disk. A worker may lack the driver's folder.
+        copy = tempfile.TemporaryFile(dir=self._folder if self._folder and os.path.isdir(self._folder) else None)  # noqa: SIM115
+        copy.writelines(self.pieces())
+        self.size = copy.tell()
+        return copy
+
+    def check_unchanged(self) -> None:
+        try:
+            with self._store.reporting(self._entry.path, "read"):
+                self._store.check_unchanged(self._entry)
+        except Replaced:
+            raise self.changed() from None
+
+    def pieces(
+        self, start: int = 0, stop: int | None = None, read: Reader | None = None
+    ) -> Generator[bytes, None, None]:
+        """All of these bytes, or an error."""
+        read, patience = read or self._store.reader(self._entry), Patience()
+        end = self._entry.size if stop is None else stop
+        with self._store.reporting(self._entry.path, "read"):
+            while end is None or start < end:
+                try:
+                    for piece in filter(None, read(start, stop)):
+                        start, patience.failures = start + len(piece), 0
+                        yield piece
+                    if end is None or start == end:
+                        return
+                    raise Transient(f"the connection ended after {start:,} of {end:,} bytes")
+                except Transient as failure:
+                    patience.bear(failure)
+                except Replaced:
+                    raise self.changed() from None
+
+    def starts_with(self, prefix: bytes) -> bool:
+        with closing(self.pieces(0, min(len(prefix), self.size or 0))) as pieces:
+            return b"".join(pieces) == prefix
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, pieces: Generator[bytes, None, None]) -> None:
+        self._pieces, self._ready = pieces, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._ready = self._ready or memoryview(next(self._pieces, b""))
+        count = min(len(buffer), len(self._ready))
+        buffer[:count], self._ready = self._ready[:count], self._ready[count:]
+        return count
+
+    def close(self) -> None:
+        self._pieces.close()
+        super().close()
+
+
+class _RangedFile(io.RawIOBase):
+    """Parquet's reader asks for a page at a time, and each request is a round trip, so whole windows are fetched.
+
+    With more columns than windows, most of each would be thrown away. So windows are fetched only while at least half
+    of all that was fetched has been used.
+    """
+
+    def __init__(self, input: RemoteInput, read: Reader, size: int) -> None:
+        self._input, self._read, self._size, self._at = input, read, size, 0
+        self._windows: OrderedDict[int, bytes] = OrderedDict()
+        self._allowance = _WINDOWS_HELD * _WINDOW_BYTES
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._at = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._at, os.SEEK_END: self._size}[whence]
+        return self._at
+
+    def read(self, count: int = -1) -> bytes:
+        stop, parts = self._size if count < 0 else min(self._at + count, self._size), []
+        while self._at < stop:
+            parts.append(self._some(stop))
+            self._at += len(parts[-1])
+            self._allowance += 2 * len(parts[-1])
+        return b"".join(parts)
+
+    def _some(self, stop: int) -> bytes:
+        number, within = divmod(self._at, _WINDOW_BYTES)
+        if number not in self._windows:
+            if self._allowance < _WINDOW_BYTES or stop == self._size or stop - self._at > _WINDOW_BYTES:
+                return self._fetch(self._at, stop)
+            if len(self._windows) == _WINDOWS_HELD:
+                self._windows.popitem(last=False)
+            start = self._at - within
+            self._windows[number] = self._fetch(start, min(start + _WINDOW_BYTES, self._size))
+        self._windows.move_to_end(number)
+        return self._windows[number][within : within + stop - self._at]
+
+    def _fetch(self, start: int, stop: int) -> bytes:
+        self._allowance -= stop - start
+        return b"".join(self._input.pieces(start, stop, self._read))

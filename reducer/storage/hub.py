@@ -1,0 +1,70 @@
+"""hf://. The Hub's own client lists and commits; the files themselves come over HTTP like any other."""
+
+from functools import cached_property
+from typing import Any, BinaryIO
+
+import requests
+
+from reducer.errors import ReducerError
+from reducer.runtime.extras import missing_extra
+from reducer.storage.store import Entry, Store
+from reducer.storage.web import WebStore
+
+try:
+    from huggingface_hub import HfApi, HfFileSystem
+    from huggingface_hub.utils import build_hf_headers, disable_progress_bars
+except ImportError:
+    raise missing_extra("hf://", "hf") from None
+
+
+class HubStore(WebStore):
+    lists = True
+    remedy = "Check the name, and for a private or gated repository set HF_TOKEN."
+    is_taken = Store.is_taken
+
+    @property
+    def _token(self) -> str | None:
+        user, password = self.url.user_and_password
+        return password or user or None
+
+    @cached_property
+    def _files(self) -> HfFileSystem:
+        return HfFileSystem(token=self._token, skip_instance_cache=True)
+
+    @cached_property
+    def _session(self) -> requests.Session:
+        session = super()._session
+        session.auth = None
+        session.headers.update(build_hf_headers(token=self._token))
+        return session
+
+    def address_of(self, path: str) -> str:
+        return self._files.url(path)
+
+    def find(self, path: str) -> Entry | None:
+        self._files.resolve_path(path)  # A repository that is missing or private is an error, not an absent file.
+        try:
+            return _entry(self._files.info(path))
+        except FileNotFoundError:
+            return None
+
+    def listing(self, folder: str, recursive: bool) -> list[Entry]:
+        found: Any = self._files.find(folder, None if recursive else 1, withdirs=True, detail=True)
+        return [_entry(info) for info in found.values() if info["name"] != folder]
+
+    def upload(self, file: BinaryIO, path: str) -> None:
+        place: Any = self._files.resolve_path(path)
+        if not hasattr(place, "repo_id"):
+            raise ReducerError(f"{self.name_of(path)} is in a bucket. Name a file in a repository.")
+        with disable_progress_bars():
+            HfApi(token=self._token).upload_file(
+                path_or_fileobj=file,
+                path_in_repo=place.path_in_repo,
+                repo_id=place.repo_id,
+                repo_type=place.repo_type,
+                revision=place.revision,
+            )
+
+
+def _entry(info: dict[str, Any]) -> Entry:
+    return Entry(info["name"], info["size"], is_folder=info["type"] == "directory")
