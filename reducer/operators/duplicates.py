@@ -25,7 +25,7 @@ def with_duplicates(cleaning: Cleaning, plan: Plan, engine: Engine) -> Cleaning:
     found, gone = [], None
     for reason, index in survey.indexes.items():
         gone = index.matches(engine.dataset.limits.threads, gone)
-        found.append((reason, Matches(gone)))
+        found.append((reason, Matches(engine.for_workers(gone))))
     return replace(cleaning, duplicates=tuple(found))
 
 

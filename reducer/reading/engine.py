@@ -1,11 +1,12 @@
 """Running a pass over a dataset: here on threads, or one input at a time on any `concurrent.futures.Executor`."""
 
+import copy
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
-from contextlib import closing
+from concurrent.futures import BrokenExecutor, Executor
+from contextlib import closing, suppress
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -16,14 +17,19 @@ from reducer.formats.codec import Codec
 from reducer.reading.batch import Batch
 from reducer.reading.dataset import Dataset, scratch_for
 from reducer.reading.source import Source
-from reducer.runtime.scratch import Scratch
+from reducer.runtime.parcel import Parcel
+from reducer.runtime.scratch import Ledger, Scratch
 from reducer.runtime.threads import windowed_map
+
+_PIECE_BYTES = 1 << 19
+_PRESUMED_WORKERS = 32  # Of an executor that does not say.
 
 
 class Survey:
     """What a pass gathers. Shards can be surveyed apart and their results absorbed, to the same effect."""
 
     stage = "Reading"
+    light = False  # Whether `judge` costs less than handing a batch to another thread.
     in_order = False  # Whether `add` needs the batches in input order.
 
     def __init__(self) -> None:
@@ -57,10 +63,11 @@ class _ShardReport(NamedTuple):
     names: dict[str, None]
     hash: str | None
     size: int | None
+    folder: str | None  # Holds the files that `result` refers to.
 
 
 def fill(survey: AnySurvey, dataset: Dataset) -> AnySurvey:
-    with closing(dataset.map(survey.judge, survey.stage, survey.in_order)) as judgements:  # type: ignore[type-var]
+    with closing(dataset.map(survey.judge, survey.stage, survey.in_order, survey.light)) as judgements:  # type: ignore[type-var]
         for judged in judgements:
             survey.add(judged)
             if survey.finished:
@@ -69,52 +76,127 @@ def fill(survey: AnySurvey, dataset: Dataset) -> AnySurvey:
     return survey
 
 
-def survey_shard(task: tuple[Source, Factory[Any], set[str], Scratch]) -> _ShardReport:
+class _ShardTask(NamedTuple):
+    source: Source
+    factory: Factory[Any]
+    wanted: set[str]
+    exchange: str
+    shares_files: bool
+
+
+def survey_shard(task: _ShardTask) -> _ShardReport:
     """A worker's job. It changes nothing but temporary files of its own, so it can be run again after a failure."""
-    source, factory, wanted, scratch = task
-    if scratch.shared and not os.path.isdir(scratch.folder):
-        raise ReducerError(f"A worker cannot see {scratch.folder}. Give a --temp-dir that every machine mounts.")
+    source = task.source
     with io_errors():
-        scratch = scratch if scratch.shared else scratch_for(None, scratch.folder)
+        scratch = _workplace(source, task.exchange)
+        if scratch.shared:
+            scratch = Scratch(tempfile.mkdtemp(dir=scratch.folder), shared=True)
+        elif task.shares_files:
+            raise ReducerError(
+                f"A worker cannot write to {os.path.dirname(task.exchange)}, and these options exchange files with "
+                "the workers. Give a --temp-dir that every machine mounts at the same path, as the same user."
+            )
         dataset = Dataset([source], source.limits._replace(threads=1), scratch)
-        dataset.wanted = set(wanted)
-        result = fill(factory(scratch), dataset).result()
-    return _ShardReport(result, dataset.codecs, dataset.wanted, dataset.names, source.hash, source.input.size)
+        dataset.wanted = set(task.wanted)
+        result = fill(task.factory(scratch), dataset).result()
+    folder = scratch.folder if scratch.shared else None
+    return _ShardReport(result, dataset.codecs, dataset.wanted, dataset.names, source.hash, source.input.size, folder)
 
 
-def fetch_rows(task: tuple[Source, np.ndarray]) -> pa.RecordBatch:
-    """A worker's job: the records of one input that have these ascending numbers."""
-    source, numbers = task
-    payloads = []
+def fetch_rows(task: tuple[Source, np.ndarray, str]) -> Parcel[pa.RecordBatch]:
+    """A worker's job: the records of one input that have these ascending numbers.
+
+    A worker that cannot use the exchange folder sends only as many of the first as its memory allows.
+    """
+    source, numbers, exchange = task
     with io_errors():
-        opened = source.open()
-        for lane in np.unique(np.searchsorted(opened.starts, numbers, "right") - 1):
-            for batch in opened.lanes[lane]:
-                start, stop = np.searchsorted(numbers, [batch.numbers[0], batch.numbers[-1] + 1])
-                payloads.append(batch.payload.take(numbers[start:stop] - batch.numbers[0]))
-                if stop == len(numbers):
-                    break
+        scratch = _workplace(source, exchange)
+        parcel = Parcel(_joined(_records(source, numbers)), scratch, source.limits.spare_bytes // 6)
         source.input.check_unchanged()
-    if sum(map(len, payloads)) != len(numbers):
+    return parcel
+
+
+def _records(source: Source, numbers: np.ndarray) -> Iterator[pa.RecordBatch]:
+    opened, done = source.open(), 0
+    lanes = np.searchsorted(opened.starts, numbers, "right") - 1
+    for lane in np.unique(lanes) if opened.lanes else ():
+        end = np.searchsorted(lanes, lane, "right")
+        for batch in opened.lanes[lane]:
+            start, done = done, int(np.searchsorted(numbers, batch.numbers[-1], "right"))
+            if done > start:
+                yield batch.payload.take(numbers[start:done] - batch.numbers[0])
+            if done == end:
+                break
+    if done < len(numbers):
         raise source.input.changed()
-    return pa.concat_batches(payloads)
+
+
+def _joined(payloads: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """A thin sample takes a few records from each block, and the driver keeps a note of every piece that it is sent."""
+    held, held_bytes = [], 0
+    for payload in payloads:
+        held.append(payload)
+        held_bytes += payload.nbytes
+        if held_bytes >= _PIECE_BYTES:
+            yield pa.concat_batches(held)
+            held, held_bytes = [], 0
+    if held:
+        yield pa.concat_batches(held)
+
+
+def _workplace(source: Source, exchange: str) -> Scratch:
+    """The exchange folder has a random name, so a worker that finds it does share it with the driver."""
+    if source.input.path and not os.path.exists(source.input.path):
+        raise ReducerError(f"A worker cannot see {source.input.path}. Give a URL, or a path that every machine mounts.")
+    if os.access(exchange, os.W_OK):
+        return Scratch(exchange, shared=True)
+    return scratch_for(None, os.path.dirname(exchange))
 
 
 class Engine:
+    """With an executor, it holds a few results a worker, and one folder that it removes at the end."""
+
     def __init__(self, dataset: Dataset, executor: Executor | None = None) -> None:
         self.dataset, self.executor = dataset, executor
-        self._shared: Scratch | None = None
+        self._exchange: str | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: Any) -> None:
-        if self._shared:
-            shutil.rmtree(self._shared.folder, ignore_errors=True)
+        if folder := self._exchange:
+            # After a failure workers may still be running. Once it is renamed they can add nothing.
+            with suppress(OSError):
+                os.rename(folder, folder + "-done")
+                folder += "-done"
+            shutil.rmtree(folder, ignore_errors=True)
+
+    @property
+    def exchange(self) -> str:
+        """The folder for files that pass between the driver and those workers that see it."""
+        self._exchange = self._exchange or tempfile.mkdtemp(dir=self.dataset.scratch.folder, prefix=".reducer-")
+        return self._exchange
+
+    def for_workers(self, ledger: Ledger) -> Ledger:
+        """The same entries, where a task can refer to them."""
+        if self.executor is None:
+            return ledger
+        shared = Ledger(Scratch(self.exchange, shared=True), ledger.dtype)
+        for chunk in ledger.chunks():
+            shared.append(chunk)
+        # A copy opens the file anew, so the writer closes it. Only then must NFS show the bytes to other machines.
+        return copy.deepcopy(shared)
 
     def map(self, work: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
+        """Results in order. Twice as many tasks as workers are out, so that one slow shard does not idle the rest."""
         assert self.executor
-        return windowed_map(work, tasks, self.executor, getattr(self.executor, "_max_workers", 4) + 1)
+        window = 2 * getattr(self.executor, "_max_workers", _PRESUMED_WORKERS)
+        try:
+            yield from windowed_map(work, tasks, self.executor, window)
+        except BrokenExecutor:
+            raise ReducerError(
+                "A worker died, and this executor does not replace it. Run again, with fewer workers if memory ran out."
+            ) from None
 
     def run(
         self,
@@ -127,22 +209,23 @@ class Engine:
         `for_shard` makes a shard's factory from what the driver has gathered so far.
         """
         dataset = self.dataset
+        survey = factory(dataset.scratch)
         if self.executor is None:
-            survey = fill(factory(dataset.scratch), dataset)
-        else:
-            if shares_files and self._shared is None:
-                self._shared = Scratch(tempfile.mkdtemp(dir=dataset.scratch.folder, prefix=".reducer-"), shared=True)
-            scratch = self._shared if self._shared and shares_files else dataset.scratch
-            survey, dataset.done_bytes, total = factory(scratch), 0, dataset.total_bytes
-            tasks = (
-                (source, for_shard(survey) if for_shard else factory, set(dataset.wanted), scratch)
-                for source in dataset.sources
+            return fill(survey, dataset)
+        dataset.done_bytes, total = 0, dataset.total_bytes
+        tasks = (
+            _ShardTask(
+                source, for_shard(survey) if for_shard else factory, set(dataset.wanted), self.exchange, shares_files
             )
-            for source, report in zip(dataset.sources, self.map(survey_shard, tasks), strict=True):
-                dataset.advance(survey.stage, report.size or 0, total)
-                survey.absorb(report.result)
-                source.note(report.hash, report.size)
-                dataset.codecs |= report.codecs
-                dataset.names |= report.names
-                dataset.wanted &= report.missing
+            for source in dataset.sources
+        )
+        for source, report in zip(dataset.sources, self.map(survey_shard, tasks), strict=True):
+            dataset.advance(survey.stage, report.size or 0, total)
+            survey.absorb(report.result)
+            source.note(report.hash, report.size)
+            dataset.codecs |= report.codecs
+            dataset.wanted &= report.missing
+            dataset.names |= report.names
+            if report.folder:
+                shutil.rmtree(report.folder, ignore_errors=True)
         return survey

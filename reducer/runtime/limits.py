@@ -38,33 +38,46 @@ def limits_for(memory: int | None, threads: int | None, deduplicates: bool = Fal
     needs = f"{'deduplication' if deduplicates else 'reducer'} needs at least {least // MB}MB"
     if memory is not None and memory < least:
         raise UsageError(f"--memory is {readable_size(memory)}, and {needs}. Raise it.")
-    allowed_memory, allowed_cpus = cgroup_limits(root)
+    allowed_memory = cgroup_limits(root)[0]
     if allowed_memory < least:
         raise ReducerError(
             f"The container allows {readable_size(allowed_memory)} of memory, and {needs}. Raise its limit."
         )
     memory = int(min(memory or usual, allowed_memory))
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     affordable = (memory - BASE_BYTES - (least - LEAST_MEMORY)) // THREAD_BYTES
-    return Limits(memory, max(min(threads or math.ceil(min(cpus, allowed_cpus)), affordable), 1))
+    return Limits(memory, max(min(threads or usable_cpus(root), affordable), 1))
+
+
+def usable_cpus(root: Path = Path("/")) -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cpus, cgroup_limits(root)[1]))
 
 
 def cgroup_limits(root: Path) -> tuple[float, float]:
     """Bytes and CPUs allowed by this process's control groups, v1 or v2, and their ancestors. Infinite if unlimited."""
     memory = cpus = math.inf
+    for folder in _cgroup_folders(root):
+        # Above memory.high a process is not killed, but it is slowed to a crawl.
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+            # For no limit, v1 gives a number just under 2^63.
+            if (limit := _text(folder / name).strip()).isdigit() and int(limit) < 2**62:
+                memory = min(memory, int(limit))
+        quota = " ".join(_text(folder / name) for name in ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"))
+        if len(words := quota.split()) == 2 and words[0].isdigit():
+            cpus = min(cpus, int(words[0]) / int(words[1]))
+    return memory, cpus
+
+
+def _cgroup_folders(root: Path) -> set[Path]:
+    """A container often has its own group mounted at the top while /proc gives the host's path, so all levels count."""
+    folders: set[Path] = set()
     for line in _text(root / "proc/self/cgroup").splitlines() or ["0::/", "0:memory:/", "0:cpu:/"]:
         _, controllers, path = line.split(":", 2)
         group = Path(path.lstrip("/"))
-        for folder in (root / "sys/fs/cgroup" / controllers / level for level in (group, *group.parents)):
-            for name in ("memory.max", "memory.limit_in_bytes"):
-                if (limit := _text(folder / name).strip()).isdigit():
-                    memory = min(memory, int(limit))
-            quota = _text(folder / "cpu.max") or _text(folder / "cpu.cfs_quota_us") + " " + _text(
-                folder / "cpu.cfs_period_us"
-            )
-            if len(words := quota.split()) == 2 and words[0].isdigit():
-                cpus = min(cpus, int(words[0]) / int(words[1]))
-    return memory, cpus
+        # /proc may say cpuacct,cpu of a mount named cpu,cpuacct. Each name alone is a link to it.
+        for mount in {controllers, *controllers.split(",")}:
+            folders.update(root / "sys/fs/cgroup" / mount / level for level in (group, *group.parents))
+    return folders
 
 
 def _text(path: Path) -> str:

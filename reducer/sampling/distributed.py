@@ -2,28 +2,35 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import tee
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from reducer.formats.codec import Codec
 from reducer.reading.batch import NUMBER_BITS
 from reducer.reading.engine import Engine, fetch_rows, fill
+from reducer.runtime.parcel import Parcel
 from reducer.runtime.scratch import Ledger, Scratch, Tape
+from reducer.runtime.sorting import run_starts, sorted_by
 from reducer.sampling.pool import Caution, Foresight, Pool
 from reducer.sampling.scan import Judged, Rules, Scan, Tally
-from reducer.sampling.spool import CHUNK_BYTES, Chooser, Rows, Spool
+from reducer.sampling.spool import TAG, Chooser, Rows, Spool
 from reducer.sampling.strata import Label
 
-_FETCH_BYTES = 24 << 20
+_WANTED = np.dtype([*TAG.descr, ("fold", "u4")])
+_MOST_ROWS_A_FETCH = 1 << 20
+_PILOT_BYTES = 64 << 20
+# Raw bytes for each byte of output, where the pilot met nothing to measure.
+_PRESUMED_RATIO = 4
+# A pool keeps 1.3 times the capacity that it is told.
+_TOLERATED_EXCESS = 1.15
 
 
 class _PoolReport(NamedTuple):
     offered: np.ndarray
     offered_bytes: int
     thresholds: np.ndarray
-    candidates: list[Rows]
+    candidates: Parcel[Rows]
 
 
 class _Report(NamedTuple):
@@ -42,14 +49,21 @@ class _TagScan(Scan):
         self, rules: Rules, caution: Caution, capacity: float, rates: list[np.ndarray], scratch: Scratch
     ) -> None:
         super().__init__(rules, Foresight(caution, partial(_constant, capacity), lambda: None), False, scratch)
+        self._caution, self._scratch = caution, scratch
         for pool, known in zip(self.pools, rates, strict=False):
             pool.gate.lower(known)
 
+    def narrow(self) -> None:
+        """Lower each gate as far as all that was read allows."""
+        for pool in self.pools if self._caution != Caution.KEEP_ALL else ():
+            pool.review()
+
     def result(self) -> _Report:
+        self.narrow()
         reports = []
         for pool in self.pools:
             pool.gate.grow()
-            candidates = [rows for rows, _ in pool.spool.drain(pool.gate.admits, 8 * CHUNK_BYTES)]
+            candidates = Parcel((rows for rows, _ in pool.spool.drain(pool.gate.admits)), self._scratch)
             reports.append(_PoolReport(pool.gate.offered, pool.offered_bytes, pool.gate.thresholds, candidates))
         return _Report(self.tally, list(self.strata.ids), self.strata.rows, reports, self.rejects, self.key_uses)
 
@@ -79,10 +93,12 @@ class _Pilot(Scan):
     """Reads on the driver until it has a first measure of how many raw bytes fill the output."""
 
     stage = "Measuring"
+    _read_bytes = 0
 
     def add(self, judged: Judged) -> None:
         super().add(judged)
-        self.finished = any(pool.capacity for pool in self.pools) or self.tally.rows_read > 10**6
+        self._read_bytes += judged.cleaned.batch.stored_bytes
+        self.finished = any(pool.capacity for pool in self.pools) or self._read_bytes > _PILOT_BYTES
 
 
 def _constant(capacity: float, spool: Spool, choose: Chooser, bound: bool) -> float:
@@ -90,37 +106,85 @@ def _constant(capacity: float, spool: Spool, choose: Chooser, bound: bool) -> fl
 
 
 def distributed_scan(rules: Rules, foresight: Foresight, engine: Engine) -> Scan:
-    """Workers have no encoder, so they go by the driver's measure. If it proves too low, the next try allows far more."""
-    plan, dataset = rules.plan, engine.dataset
-    capacity, rates = np.inf, []
-    if (plan.budget or plan.loaded_budget) and foresight.caution != Caution.KEEP_ALL:
-        pilot = _Pilot(rules, foresight, True, dataset.scratch)
-        measured = max(fill(pilot, dataset).pools, key=lambda pool: pool.capacity or 0)
-        capacity = (measured.capacity or np.inf) * (1 if foresight.caution == Caution.GUESS else 8)
-        rates = [measured.gate.rates] * plan.fold_count if foresight.caution == Caution.GUESS else []
-    make = partial(_TagScan, rules, foresight.caution, capacity)
+    """Workers have no encoder, so they go by the driver's measure of how many raw bytes fill the output."""
+    plan, caution = rules.plan, foresight.caution
+    byte_cap = min(filter(None, (plan.budget, plan.loaded_budget)), default=None)
+    if byte_cap is None or caution == Caution.KEEP_ALL:
+        return _gathered(rules, caution, np.inf, [], engine)
+    pilot = fill(_Pilot(rules, foresight, True, engine.dataset.scratch), engine.dataset)
+    first = max(pilot.pools, key=lambda pool: pool.capacity or 0)
+    capacity = first.capacity or _measured(pilot.pools, foresight) or _PRESUMED_RATIO * byte_cap
+    rates = [first.gate.rates] * plan.fold_count
+    del pilot, first
+    if caution == Caution.GUESS:
+        return _gathered(rules, caution, capacity, rates, engine)
+    # The first rows have misled once. The next step would send the driver the whole input, so this one must hold.
+    while True:
+        capacity *= 2
+        scan = _gathered(rules, caution, capacity, [], engine)
+        measured = _measured(scan.pools, foresight)
+        if measured <= capacity * _TOLERATED_EXCESS or all(pool.gate.rates.min() == 1 for pool in scan.pools):
+            return scan
+        capacity = measured
+        del scan
+
+
+def _measured(pools: list[Pool], foresight: Foresight) -> float:
+    filled = (pool for pool in pools if any(pool.gate.admits(tags).any() for tags in pool.spool.tags()))
+    return max((foresight.capacity(pool.spool, pool.gate.admits, True) for pool in filled), default=0)
+
+
+def _gathered(rules: Rules, caution: Caution, capacity: float, rates: list[np.ndarray], engine: Engine) -> Scan:
+    plan, make = rules.plan, partial(_TagScan, rules, caution, capacity)
     shares_files = bool(plan.rejects or plan.deduplicates or (plan.key and plan.stratify))
     scan = engine.run(
         partial(make, rates), shares_files, lambda so_far: partial(make, [pool.gate.rates for pool in so_far.pools])
     )
-    for pool in scan.pools:
-        if foresight.caution != Caution.KEEP_ALL:
-            pool.review()
-        pool.spool = _fetched(pool, engine)
+    scan.narrow()
+    _fetch(scan.pools, engine)
     return scan
 
 
-def _fetched(pool: Pool, engine: Engine) -> Spool:
-    spool, sources = Spool(pool.spool.scratch), engine.dataset.sources
-    asked, pieces = tee(_pieces(pool))
-    tasks = ((sources[ordinal], (tags["place"] % (1 << NUMBER_BITS)).astype(np.int64)) for ordinal, _, tags in asked)
-    for (ordinal, codec, tags), payload in zip(pieces, engine.map(fetch_rows, tasks), strict=True):
-        for rows in Rows(tags, codec, payload).in_pieces(CHUNK_BYTES):
-            spool.add(rows, (ordinal, 0))
-    return spool
+def _fetch(pools: list[Pool], engine: Engine) -> None:
+    """Give the candidates their records. One reading of a shard serves every fold."""
+    dataset = engine.dataset
+    codecs = {chunk.lane[0]: chunk.codec for pool in pools for chunk in pool.spool.chunks}
+    wanted = Ledger(dataset.scratch, _WANTED)
+    starts, ordinal = [], -1
+    for chunk in sorted_by("place", _candidates(pools), dataset.scratch):
+        ordinals = np.append(ordinal, (chunk["place"] >> np.uint64(NUMBER_BITS)).astype(np.int64))
+        starts += (wanted.append(chunk) + np.flatnonzero(run_starts(ordinals)[1:])).tolist()
+        ordinal = ordinals[-1]
+    spans = [
+        range(at, min(at + _MOST_ROWS_A_FETCH, stop))
+        for start, stop in pairwise([*starts, len(wanted)])
+        for at in range(start, stop, _MOST_ROWS_A_FETCH)
+    ]
+    total_bytes, dataset.done_bytes = sum(int(chunk["size"].sum()) for chunk in wanted.chunks()), 0
+
+    def task_for(span: range) -> tuple:
+        parts = (wanted.read(at, min(at + (1 << 16), span.stop))["place"].astype(np.int64) for at in span[:: 1 << 16])
+        places = np.concatenate(list(parts))
+        return dataset.sources[places[0] >> NUMBER_BITS], places % (1 << NUMBER_BITS), engine.exchange
+
+    while spans:
+        unfinished = []
+        for span, parcel in zip(spans, engine.map(fetch_rows, map(task_for, spans)), strict=True):
+            for payload in parcel:
+                entries, span = wanted.read(span.start, span.start + len(payload)), span[len(payload) :]
+                ordinal = int(entries["place"][0]) >> NUMBER_BITS
+                rows = Rows(entries[list(TAG.names or ())].astype(TAG), codecs[ordinal], payload)
+                for fold in np.unique(entries["fold"]).tolist():
+                    pools[fold].spool.add(rows.filter(entries["fold"] == fold), (ordinal, 0))
+                dataset.advance("Fetching", int(entries["size"].sum()), total_bytes)
+            unfinished += [span] * bool(span)
+        spans = unfinished
 
 
-def _pieces(pool: Pool) -> Iterator[tuple[int, Codec, np.ndarray]]:
-    for rows, (ordinal, _) in pool.spool.drain(pool.gate.admits, 8 * _FETCH_BYTES):
-        for piece in rows.in_pieces(_FETCH_BYTES):
-            yield ordinal, rows.codec, piece.tags
+def _candidates(pools: list[Pool]) -> Iterator[np.ndarray]:
+    """Empties the pools' spools."""
+    for fold, pool in enumerate(pools):
+        for rows, _ in pool.spool.drain(pool.gate.admits):
+            entries = np.empty(len(rows.tags), _WANTED)
+            entries[list(TAG.names or ())], entries["fold"] = rows.tags, fold
+            yield entries
