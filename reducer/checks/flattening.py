@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import chain, compress, islice
 from types import NoneType
 from typing import Any, NamedTuple
@@ -19,7 +20,8 @@ from reducer.formats.json import JsonCodec
 from reducer.formats.json_values import Field, transposed
 from reducer.reading.batch import Batch
 
-MOST_LEAVES = 1000
+MOST_COLUMNS = 1000
+MOST_NESTED_COLUMNS = 500  # Apart from the others, so that free-form keys in the record leave room for them.
 MOST_FIELDS = 100  # Of one nested object.
 MOST_LEVELS = 4
 _SCALARS = {
@@ -55,7 +57,7 @@ class Flattener:
     def __init__(self, fields: dict[str, dict[str, None]] | None = None, json_cells: Collection[str] = ()) -> None:
         self.fields = dict(fields or {})
         self.crowded: set[str] = set()
-        self._count = MOST_LEAVES if fields else 0
+        self._column_room, self._nested_room = (0, 0) if fields else (MOST_COLUMNS, MOST_NESTED_COLUMNS)
         self._json_cells = json_cells
         self._flat_schema: pa.Schema | None = None  # Of the last JSON batch, if it held only scalars.
 
@@ -89,12 +91,15 @@ class Flattener:
 
     def _admitted(self, parent: str, keys: Collection[str]) -> Collection[str]:
         known = self.fields.setdefault(parent, {})
-        room = min(MOST_LEAVES - self._count, (MOST_FIELDS if parent else MOST_LEAVES) - len(known))
+        room = min(self._nested_room, MOST_FIELDS - len(known)) if parent else self._column_room
         new = list(islice((key for key in keys if key not in known), room + 1))
         if len(new) > room:
             self.crowded.add(parent)
         known.update(dict.fromkeys(new[:room]))
-        self._count += len(new[:room])
+        if parent:
+            self._nested_room -= len(new[:room])
+        else:
+            self._column_room -= len(new[:room])
         return known
 
     def _transposed(self, parent: str, objects: list[dict[str, Any]]) -> dict[str, Field]:
@@ -160,15 +165,20 @@ class Flattener:
             yield name, _leaf(values, rows), level
 
     def _as_json(self, name: str, values: pa.Array) -> list[Any] | None:
-        try:
-            if isinstance(values.type, pa.JsonType) or pa.types.is_map(values.type):
+        if isinstance(values.type, pa.JsonType) or pa.types.is_map(values.type):
+            with suppress(ValueError, RecordError):
                 return Column(values).objects()
-            if name in self._json_cells and is_text(values.type):
-                objects = [json.loads(text) if text.startswith(("[", "{")) else text for text in values.to_pylist()]
-                return objects if any(type(value) is not str for value in objects) else None
-        except (ValueError, RecordError):
-            pass
+        elif name in self._json_cells and is_text(values.type):
+            objects = list(map(_cell_value, texts := values.to_pylist()))
+            return objects if objects != texts else None
         return None
+
+
+def _cell_value(text: str) -> Any:
+    try:
+        return json.loads(text) if text.startswith(("[", "{", '"')) else text
+    except ValueError:
+        return text
 
 
 def _flat_json(records: pa.Array, schema: pa.Schema | None) -> dict[str, pa.Array] | None:

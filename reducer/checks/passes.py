@@ -1,6 +1,7 @@
-"""A pass that parses every column, within the memory that the run may use."""
+"""Passes that parse every row, within the memory that the run may use."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 import pyarrow as pa
@@ -8,8 +9,10 @@ import pyarrow as pa
 from reducer.reading.batch import Batch
 from reducer.reading.dataset import Dataset
 from reducer.runtime.limits import BASE_BYTES, DEFAULT_MEMORY
+from reducer.runtime.threads import threaded_map
 
 Prepared = TypeVar("Prepared")
+_MOST_ROWS = 1 << 15
 _WIDE_COLUMNS = 24
 _BATCHES_BETWEEN_TRIMS = 64
 
@@ -22,11 +25,19 @@ def room_in(dataset: Dataset) -> float:
 def prepared(dataset: Dataset, prepare: Callable[[Batch], Prepared], stage: str = "Reading") -> Iterator[Prepared]:
     """`dataset.map`, which hands freed memory back now and then: small sketches pin the heap between large blocks."""
     wide = len(dataset.first().paths) > _WIDE_COLUMNS
-    for at, item in enumerate(dataset.map(prepare, stage), 1):
+    batches = (part for batch in dataset.batches(stage) for part in _sliced(batch))
+    for at, item in enumerate(threaded_map(prepare, batches, dataset.limits.threads), 1):
         yield item
         if wide or not at % _BATCHES_BETWEEN_TRIMS:
             pa.default_memory_pool().release_unused()
     pa.default_memory_pool().release_unused()
+
+
+def _sliced(batch: Batch) -> Iterator[Batch]:
+    """A block can hold a million short rows, and each takes some hundred bytes while it is measured."""
+    for start in range(0, len(batch), _MOST_ROWS):
+        rows = slice(start, start + _MOST_ROWS)
+        yield replace(batch, payload=batch.payload[rows], numbers=batch.numbers[rows], lines=batch.lines[rows])
 
 
 def fit_blocks(dataset: Dataset) -> None:

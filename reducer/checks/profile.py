@@ -15,7 +15,7 @@ from reducer.checks.ordering import direction, is_grouped, period_of
 from reducer.checks.passes import fit_blocks, prepared, room_in
 from reducer.checks.profiles import Bin, ClassShare, ColumnProfile, Profile, Quantiles
 from reducer.checks.survey import ColumnSurvey, Measure, Survey
-from reducer.errors import DataError, RecordError, clipped, io_errors
+from reducer.errors import DataError, RecordError, io_errors
 from reducer.reading.batch import Batch
 from reducer.reading.dataset import Dataset, OnProgress
 from reducer.reports.files import report_files
@@ -55,12 +55,12 @@ def _profiled(dataset: Dataset, inputs: list[Any], given: ProfileOptions) -> Pro
             trial.add(parsed.batch, survey.add(parsed), len(survey.columns))
     if not survey.rows:
         raise dataset.empty()
-    crowded = sorted(survey.flattener.crowded)
-    notes = [
-        f"{clipped(name) if name else 'The record'} has free-form keys; only common ones among the first are shown."
-        for name in crowded[:5]
-    ]
-    format = "jsonl" if "" in crowded and "to" not in given.given and source_format in ("json", "jsonl") else given.to
+    notes = survey.notes()
+    format = (
+        "jsonl"
+        if "" in survey.flattener.crowded and "to" not in given.given and source_format in ("json", "jsonl")
+        else given.to
+    )
     try:
         rows = trial.rows_within(given.budget, format)
     except (DataError, RecordError) as error:

@@ -1,7 +1,7 @@
 """`score`: a metric's mean over per-row results, with its interval. Holds one batch; 32 bytes a row go to disk."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,8 +13,9 @@ from reducer.arrays import mask_of, numpy_of
 from reducer.checks.demands import check_column, refuse, weights_of
 from reducer.checks.means import ROW, Mean, means_of
 from reducer.checks.options import ScoreOptions
+from reducer.checks.passes import fit_blocks, prepared
 from reducer.checks.scores import Score, compared, estimate_of
-from reducer.errors import DataError, RecordError, UsageError, clipped
+from reducer.errors import DataError, RecordError, UsageError, clipped, io_errors
 from reducer.formats.column import Column
 from reducer.quantities import label as label_of
 from reducer.reading.batch import Batch
@@ -38,10 +39,14 @@ def score(results: Any, *, on_progress: OnProgress | None = None, **options: Any
     given = ScoreOptions.parse(options)
     if given.metric is None:
         raise UsageError("--metric is missing. Name the column that holds each row's result, as in --metric correct.")
-    run = _Run(Dataset.of(results, given, on_progress=on_progress), given, given.by)
-    base = None
-    if against is not None:
-        base = _Run(Dataset.of(against, given, on_progress=on_progress), given, None, is_reference=True)
+    with io_errors():
+        return _scored(partial(Dataset.of, options=given, on_progress=on_progress), results, against, given)
+
+
+def _scored(dataset_of: Callable[[Any], Dataset], results: Any, against: Any, given: ScoreOptions) -> Score:
+    assert given.metric
+    run = _Run(dataset_of(results), given, given.by)
+    base = None if against is None else _Run(dataset_of(against), given, None, is_reference=True)
     overall = run.overall()
     scale = given.scale or _scale_of([run, base] if base else [run], overall.mean)
     margin = given.margin.on(scale)
@@ -101,6 +106,7 @@ class _Run:
         self._dataset, self._options, self._metric, self._by = dataset, options, options.metric, by
         self._weight, self._cluster = options.weight, options.cluster
         self._lacking: list[str] = []
+        fit_blocks(dataset)
         if is_reference:  # A reference is often plain random rows.
             self._lacking = [name for name in (self._weight, self._cluster) if name and not dataset.first().find(name)]
             self._weight, self._cluster = (
@@ -118,7 +124,7 @@ class _Run:
         dataset = self._dataset
         dataset.expect(self._names)
         shown = np.zeros(len(self._names), bool)
-        for part, present in dataset.map(self._part):
+        for part, present in prepared(dataset, self._part):
             shown |= present
             rows = part.rows
             numbers = np.array([self._labels.setdefault(label, len(self._labels)) for label in part.labels], np.int64)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from reducer.checks.flattening import Flattener, Parsed
 from reducer.checks.leaves import Leaf, NestedLeaf, TextLeaf
 from reducer.checks.sketches import Distinct, Lowest
+from reducer.errors import clipped
 from reducer.sampling.draws import hashes_of, scrambled
 
 MOST_CLASSES = 1000
@@ -181,6 +182,12 @@ class Survey:
         self.records.add(records)
         self.rows += len(batch)
         return draws
+
+    def notes(self) -> list[str]:
+        crowded = (clipped(name) if name else "The record" for name in sorted(self.flattener.crowded)[:5])
+        return [
+            f"{name} has too many keys to follow them all; only the first, if common, are covered." for name in crowded
+        ]
 
     def shown(self) -> dict[str, ColumnSurvey]:
         """The columns, without the rare ones among free-form keys."""

@@ -138,6 +138,7 @@ def _compared(
     nested = [
         name for name, column in pilot.columns.items() if {"list", "vector", "object", "mixed"} & set(column.types)
     ]
+    notes += [] if given.columns else pilot.notes()
     del pilot
     design = replace(design, cleaning=with_duplicates(design.cleaning, design.plan, Engine(sources)))
     before = _tally(

@@ -83,7 +83,7 @@ def table_lines(each: Table) -> Iterator[str]:
 def _chart_lines(chart: Chart, most: int) -> Iterator[str]:
     bars, rest = chart.largest(most)
     largest = max(share for bar in bars for share in bar.shares) or 1
-    rows = [[chart.title, *chart.series, ""]]
+    rows = [[chart.title, *chart.series, chart.remarks]]
     for bar in bars:
         drawn = (f"{percent(share):>7} {_bar(share / largest)}" for share in bar.shares)
         rows.append([bar.label, *drawn, bar.remark + " DRIFTED" * bar.alarming])

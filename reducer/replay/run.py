@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Any
 
+from msgspec.structs import replace
+
 from reducer.destinations import Destinations
 from reducer.errors import ReducerError, UsageError, io_errors
 from reducer.manifest import Manifest
@@ -19,7 +21,7 @@ from reducer.replay.outcome import Run, run_of
 from reducer.replay.paths import resolved
 from reducer.reporting import manifest_of_folds
 from reducer.storage.names import is_url, shown
-from reducer.storage.outputs import exists, is_stdout, is_stream
+from reducer.storage.outputs import exists, is_file, is_stdout, is_stream
 
 
 def run(
@@ -72,9 +74,14 @@ def _made(
     if earlier and not plan.force and not plan.dry_run:
         _check_replaceable(plan, destinations, earlier, states)
         keywords = keywords | {"force": True}
-    for name in () if plan.dry_run else destinations.names:
-        if not is_url(name) and not is_stream(name):
-            os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+    folders = {os.path.dirname(name) or "." for name in destinations.names if is_file(name)}
+    if plan.dry_run and not all(map(os.path.isdir, folders)):
+        # No folder may be made, so the sample is drafted as if for the working folder.
+        elsewhere: dict[str, Any] = keywords | {"manifest": "none", "rejects": None}
+        draft = stream(inputs, f".{os.path.basename(output)}", on_progress=on_progress, **elsewhere)
+        return run_of(replace(draft, output=shown(output)), "made", reasons)
+    for folder in folders:
+        os.makedirs(folder, exist_ok=True)
     return run_of(stream(inputs, output, on_progress=on_progress, **keywords), "made", reasons)
 
 

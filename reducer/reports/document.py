@@ -31,6 +31,7 @@ class Chart(NamedTuple):
     bars: Sequence[Bar]
     is_histogram: bool = False
     caption: str = ""
+    remarks: str = ""  # The heading of the bars' remarks.
 
     def largest(self, most: int) -> tuple[list[Bar], str]:
         """The first bars, with room kept for alarming ones, and a line about the rest."""
@@ -62,7 +63,7 @@ def rows_text(count: float) -> str:
     return f"{count:,.0f} row{'s' * (round(count) != 1)}"
 
 
-def some(names: Sequence[str | None], most: int = 5) -> str:
+def some(names: Sequence[str | None], most: int = 8) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join("null" if name is None else clipped(name) for name in names[:most]) + more
 

@@ -25,7 +25,9 @@ def markdown_of(report: Report) -> str:
     for chart in [chart for chart in report.charts if not chart.is_histogram][:_MOST_CHARTS]:
         bars, rest = chart.largest(_MOST_ROWS)
         rows = [(bar.label, *map(percent, bar.shares), bar.remark) for bar in bars]
-        tables.append(Table(chart.title, ("class", *chart.series, ""), rows, 1, f"{rest} {chart.caption}".strip()))
+        tables.append(
+            Table(chart.title, ("class", *chart.series, chart.remarks), rows, 1, f"{rest} {chart.caption}".strip())
+        )
     for table in tables:
         blocks += _table(table)
     if report.command:

@@ -136,4 +136,5 @@ def _chart(check: Check, weighted: bool) -> Chart:
         list(map(bar, check.shares)),
         is_histogram,
         check.drifted or "",
+        "noise, sample",
     )

@@ -51,8 +51,9 @@ def page_of(report: Report) -> str:
     return "\n".join(lines)
 
 
-def _section(title: str, body: str, captions: Iterable[str]) -> str:
-    return f"<section>{_each('h2', [title])}{body}{_each('p', captions)}</section>"
+def _section(title: str, body: str, captions: Iterable[str], wide: bool = False) -> str:
+    opening = '<section class="wide">' if wide else "<section>"
+    return f"{opening}{_each('h2', [title])}{body}{_each('p', captions)}</section>"
 
 
 def _cells(tag: str, texts: Sequence[str], left: int = 0) -> str:
@@ -67,7 +68,7 @@ def _row(cells: str, alarming: bool = False) -> str:
 def _table(table: Table) -> str:
     rows = "".join(_row(_cells("td", row, table.left), row[-1] == "FAIL") for row in table.rows)
     body = f"<table><thead>{_row(_cells('th', table.header, table.left))}</thead><tbody>{rows}</tbody></table>"
-    return _section(table.title, body, [table.caption])
+    return _section(table.title, body, [table.caption], wide=len(table.header) > 6)
 
 
 def _chart(chart: Chart) -> str:
@@ -90,7 +91,7 @@ def _chart(chart: Chart) -> str:
         axis = _each("span", (bar.label for bar in marks))
         body = f'<div class="histogram">{columns}</div><div class="axis">{axis}</div>'
     else:
-        head = _row(_cells("th", ["class", "", *(name.split(",")[0] for name in chart.series), ""], 1))
+        head = _row(_cells("th", ["class", "", *(name.split(",")[0] for name in chart.series), chart.remarks], 1))
         rows = (
             _row(
                 f'{_cells("td", [bar.label], 1)}<td class="bars">{drawn(bar, "width")}</td>'
