@@ -125,6 +125,13 @@ def test_too_small_a_budget_is_refused_with_one_that_will_do(source, command):
     assert size_of("out") <= enough
 
 
+def test_a_budget_of_a_few_documents_is_never_exceeded_and_a_gap_is_explained(source):
+    for budget in range(5000, 8000, 300):
+        manifest = reducer.beir("in", "out", budget=budget, queries=2, force=True)
+        assert size_of("out") == manifest.bytes_out <= budget
+        assert manifest.bytes_out >= 0.98 * budget or any("The next" in note for note in manifest.notes)
+
+
 def test_a_document_larger_than_the_budget_costs_only_the_query_that_needs_it():
     documents, queries, judgements = topical_set()
     documents["d0"] += " x" * 200_000

@@ -22,7 +22,7 @@ from reducer.retrieval.options import DEFAULT_MEMORY, BeirOptions
 from reducer.retrieval.parts import DOCUMENT_ID, QUERY_ID, Texts
 from reducer.retrieval.qrels import Qrels
 from reducer.retrieval.reporting import Reporter
-from reducer.retrieval.tasks import Benchmark, Tasks, tasks_of
+from reducer.retrieval.tasks import THREAD_BYTES, Benchmark, Tasks, tasks_of
 from reducer.runtime.limits import limits_for
 from reducer.storage.outputs import Output, naming
 
@@ -31,7 +31,7 @@ _AS_ROWS = ReadOptions.parse({"no_header": True, "skip_rows": 0})
 # JSONL is split into lines, and under `skip` none is parsed until it is asked for.
 _AS_LINES = ReadOptions.parse({"from": "jsonl", "on_error": "skip"})
 # Bounds on a manifest's size, apart from the inputs that it lists.
-_LEAST_MANIFEST_BYTES, _MOST_MANIFEST_BYTES = 1800, 4000
+_LEAST_MANIFEST_BYTES, _MOST_MANIFEST_BYTES = 1500, 4000
 
 
 def beir(
@@ -50,6 +50,8 @@ def beir(
     """
     plan = BeirOptions.parse(options)
     limits = limits_for(plan.memory or q.size(DEFAULT_MEMORY), plan.threads)
+    # Each thread leaves as much again for the lists of negatives.
+    limits = limits._replace(threads=max(min(limits.threads, limits.spare_bytes // (2 * THREAD_BYTES)), 1))
     with io_errors(), _without_foreign_advice():
         layout = layout_of(os.fspath(folder), plan.split)
         inputs = [*(path for files in layout for path in files.paths), *plan.run]

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from msgspec.json import encode
+from msgspec import json
 from msgspec.structs import replace
 
 from reducer.errors import clipped
 from reducer.manifest import InputRecord, library_versions
 from reducer.reading.dataset import Dataset
+from reducer.reporting import _writable
 from reducer.retrieval.core import LEAST_NEGATIVES, Choice
 from reducer.retrieval.filling import Filled
 from reducer.retrieval.folder import Folder
@@ -20,6 +21,7 @@ from reducer.retrieval.lookup import Lookup
 from reducer.retrieval.manifest import BeirManifest, Dangling, FileRecord, Negatives
 from reducer.retrieval.options import DEFAULT_SPLIT, BeirOptions
 from reducer.retrieval.tasks import Benchmark, Tasks
+from reducer.sampling.solver import FULL
 
 COMPARABLE = "Scores are comparable only on this same reduced set, not with the full set or another reduction of it."
 
@@ -44,14 +46,13 @@ class Reporter:
             len(np.unique(qrels.documents[tasks.no_document])),
             tasks.dangling_run_lines,
         )
-        self._source_notes = list(self._notes_on_source(layout))
+        self._source_notes = list(map(_writable, self._notes_on_source(layout)))
 
     @property
     def listing_bytes(self) -> int:
-        """At least what the inputs and the notes on them add to the manifest."""
-        return len(
-            encode([self._inputs, self._source_notes, self._recorded(), _writable(self._folder.name)])
-        ) + 40 * len(self._inputs)
+        """About what the names, the options and the notes on the source add to the manifest."""
+        known = [self._inputs, self._source_notes, self._recorded(), _writable(self._folder.name)]
+        return len(json.format(json.encode(known), indent=2))
 
     def _relative(self, path: str | None) -> str | None:
         if path is None:
@@ -125,9 +126,11 @@ class Reporter:
             dangling=self._dangling,
             files=files,
         )
-        # The folder's size counts the digits that state it.
-        while (size := sum(file.bytes for file in files) + len(manifest.to_json())) != manifest.bytes_out:
-            manifest = replace(manifest, bytes_out=size)
+        manifest = _measured(manifest)
+        # In a budget of a few kB, the corpus can be nearly full of its own share while the folder is not.
+        if manifest.bound_by == "budget" and manifest.bytes_out < FULL * (options.budget or 0) and not filled.fit.notes:
+            notes = [*manifest.notes[:-1], "The next query or document does not fit.", COMPARABLE]
+            return _measured(replace(manifest, notes=notes))
         return manifest
 
     def _negatives(self, choice: Choice, filled: Filled, documents: int) -> Negatives:
@@ -156,9 +159,12 @@ class Reporter:
             yield f"{finder} no unjudged document for {_counted(bare, 'query')}: no hard negatives there."
 
 
+def _measured(manifest: BeirManifest) -> BeirManifest:
+    """With the folder's size, which counts the digits that state it."""
+    while (size := sum(file.bytes for file in manifest.files) + len(manifest.to_json())) != manifest.bytes_out:
+        manifest = replace(manifest, bytes_out=size)
+    return manifest
+
+
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else noun.replace('query', 'querie') + 's'}"
-
-
-def _writable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

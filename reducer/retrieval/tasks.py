@@ -18,7 +18,7 @@ from reducer.retrieval.rankings import ENTRY_BYTES, Rankings, entries_of
 from reducer.retrieval.runs import from_runs
 from reducer.sampling.draws import draws_of
 
-_THREAD_BYTES = 50_000_000  # What a thread holds while it counts terms or scores.
+THREAD_BYTES = 50_000_000  # What a thread holds while it counts terms or scores.
 _QUERY_ENTRIES = 10  # A query's text and terms take about as much as this many entries of its list.
 
 
@@ -77,7 +77,7 @@ def tasks_of(benchmark: Benchmark, runs: list[Dataset], options: BeirOptions) ->
 
 def _query_count(benchmark: Benchmark, options: BeirOptions, eligible: int, depth: int) -> int:
     limits = benchmark.corpus.dataset.limits
-    room = max(limits.spare_bytes - limits.threads * _THREAD_BYTES, _THREAD_BYTES)
+    room = max(limits.spare_bytes - limits.threads * THREAD_BYTES, THREAD_BYTES)
     affordable = room // (ENTRY_BYTES * (depth + _QUERY_ENTRIES))
     if options.queries is None:
         whole = benchmark.bytes <= (options.budget or np.inf) and eligible <= affordable
