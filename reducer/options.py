@@ -76,7 +76,10 @@ class ReadOptions(Options):
     """How to read inputs, and with how much of the machine. Every command that reads data takes these."""
 
     from_: str | None = option(
-        "Formats", q.one_of(*FORMATS), "FMT", "jsonl, json, csv, tsv or parquet. Default: from the name or first bytes."
+        "Formats",
+        q.one_of(*FORMATS),
+        "FMT",
+        "The input's format: jsonl, json, csv, tsv or parquet. Default: from its name or first bytes.",
     )
     delimiter: str | None = option("Formats", q.delimiter, "CHAR", "The input's separator. Default: from the header.")
     no_header: bool = switch("Formats", "The CSV input has no header; columns are column_1, column_2 and so on.")
@@ -145,7 +148,9 @@ class StreamOptions(ReadOptions):
         "Cleaning", q.text, "FILE", "Write what cleaning dropped, and why, as JSONL.", path=True
     )
 
-    to: str | None = option("Formats", q.one_of(*FORMATS), "FMT", "Default: from the name; on stdout, the input's.")
+    to: str | None = option(
+        "Formats", q.one_of(*FORMATS), "FMT", "The output's format. Default: from the name; on stdout, the input's."
+    )
     shuffle: bool = switch("Output", "Seeded random order instead of input order.")
     folds: int | None = option("Output", q.count_from(1), "K", "K disjoint samples; OUTPUT holds {fold}.")
     weight_column: str | None = option("Output", q.text, "NAME", "Add each row's weight: the rows it stands for.")

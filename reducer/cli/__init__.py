@@ -13,19 +13,18 @@ from typing import Annotated, NoReturn
 import typer
 
 from reducer.cli import beir, profile, run, score, stream, verify
+from reducer.cli.declare import GroupedCommand
 from reducer.cli.terminal import say
 from reducer.errors import ReducerError
 from reducer.version import VERSION
 
 app = typer.Typer(
-    rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-app.command("stream")(stream.command)
-app.command("profile")(profile.command)
-app.command("verify")(verify.command)
-app.command("score")(score.command)
-app.command("run")(run.command)
-app.command("beir")(beir.command)
+for module in (stream, profile, verify, score, run, beir):
+    app.command(module.__name__.rpartition(".")[2], cls=GroupedCommand)(module.command)
 
 
 @app.callback(invoke_without_command=True)

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperCommand
 
 from reducer.errors import UsageError
 from reducer.options import Options, flag
@@ -16,6 +17,24 @@ Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress an
 Command = Callable[..., Any]
 
 _GROUPS = ("Size", "Method", "Strata", "Cleaning", "Output", "Formats", "Running")
+
+
+class GroupedCommand(TyperCommand):
+    """Plain help, which needs no slow import, with the options under their groups."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS]", *(item.metavar or "" for item in self.params if isinstance(item, TyperArgument))]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for item in self.get_params(ctx):
+            if isinstance(item, TyperArgument):
+                groups.setdefault("Arguments", []).append((item.metavar or "", item.help or ""))
+            elif record := item.get_help_record(ctx):
+                groups.setdefault(getattr(item, "rich_help_panel", None) or "Running", []).append(record)
+        for title, records in groups.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
 
 
 def with_options(options: type[Options]) -> Callable[[Command], Command]:
@@ -45,7 +64,13 @@ def with_options(options: type[Options]) -> Callable[[Command], Command]:
                 default=None if option.metavar else False,
                 annotation=Annotated[
                     list[str] | None if option.metavar else bool,
-                    typer.Option(flag(name), metavar=option.metavar or None, help=option.help, show_default=False),
+                    typer.Option(
+                        flag(name),
+                        metavar=option.metavar or None,
+                        help=option.help,
+                        show_default=False,
+                        rich_help_panel=option.group,
+                    ),
                 ],
             )
             for name, option in sorted(declared.items(), key=lambda item: _rank(item[1].group))

@@ -139,7 +139,7 @@ class Dataset:
     def map(
         self, work: Callable[[Batch], Result], stage: str = "Reading", in_order: bool = True, light: bool = False
     ) -> Iterator[Result]:
-        """One pass with `work` run on threads. Results come in the order of `batches`. `light` work is not worth one."""
+        """One pass with `work` run on threads. Results keep the order of `batches`. `light` work gets no thread."""
         return threaded_map(work, self.batches(stage, in_order), 1 if light else self.limits.threads)
 
 
