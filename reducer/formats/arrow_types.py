@@ -44,19 +44,31 @@ def rebuilt(kind: pa.DataType, leaf: Callable[[pa.DataType], pa.DataType]) -> pa
     return pa.large_list(field(kind.value_field)) if pa.types.is_large_list(kind) else leaf(kind)
 
 
+def _unviewed(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _unviewed(kind.value_type), kind.ordered)
+    return kind if isinstance(kind, pa.BaseExtensionType) else _UNVIEWED.get(kind, kind)
+
+
+def storable(kind: pa.DataType) -> pa.DataType:
+    """Without views below the top: pyarrow cannot write those to Parquet, and Polars exports them."""
+    return kind if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind) else rebuilt(kind, _unviewed)
+
+
 def plain(kind: pa.DataType) -> pa.DataType:
     """Without dictionaries and views, which would carry dropped rows' values along with the kept ones.
 
     A top-level ordered dictionary stays, since its order is part of the data; it is pruned when it is written.
     """
-
-    def leaf(inner: pa.DataType) -> pa.DataType:
-        inner = inner.value_type if pa.types.is_dictionary(inner) else inner
-        return _UNVIEWED.get(inner, inner) if not isinstance(inner, pa.BaseExtensionType) else inner
-
     if pa.types.is_dictionary(kind) and kind.ordered:
-        return pa.dictionary(kind.index_type, leaf(kind), True)
-    return rebuilt(kind, leaf)
+        return pa.dictionary(pa.int32(), _unviewed(kind.value_type), True)
+    return rebuilt(kind, lambda inner: _unviewed(inner.value_type if pa.types.is_dictionary(inner) else inner))
+
+
+def fits_parquet(kind: pa.DataType) -> bool:
+    if pa.types.is_union(kind) or pa.types.is_interval(kind) or (pa.types.is_struct(kind) and not kind.num_fields):
+        return False
+    return all(fits_parquet(kind.field(at).type) for at in range(kind.num_fields))
 
 
 def leaves(name: str, kind: pa.DataType) -> Iterator[tuple[str, pa.DataType]]:
@@ -124,6 +136,8 @@ def _united_field(first: pa.Field, second: pa.Field, name: str) -> pa.Field:
         kind = b if pa.types.is_null(a) else a
     elif pa.types.is_struct(a) and pa.types.is_struct(b):
         kind = pa.struct(_united_fields(list(a), list(b), name + "."))
+    elif pa.types.is_map(a) and pa.types.is_map(b):
+        kind = pa.map_(_united_field(a.key_field, b.key_field, name), _united_field(a.item_field, b.item_field, name))
     elif is_list(a) and is_list(b) and not (pa.types.is_map(a) or pa.types.is_map(b)):
         kind = pa.list_(_united_field(a.value_field, b.value_field, name))
     else:

@@ -69,6 +69,8 @@ def nulled(cells: pa.Array) -> pa.Array:
 
 
 def typed(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    if pa.types.is_null(kind):
+        return pa.nulls(len(cells))
     return cells if pa.types.is_string(kind) else nulled(cells).cast(kind)
 
 

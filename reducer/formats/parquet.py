@@ -21,7 +21,10 @@ class ParquetReader:
         self._file = pa.PythonFile(file, "r") if not isinstance(file, pa.NativeFile) else file
         self.metadata = pq.read_metadata(self._file)
         self._int96_unit = "ns" if self._int96_fits_nanoseconds() else "us"
-        self.schema = self._open(self._int96_unit).schema_arrow
+        schema = self._open(self._int96_unit).schema_arrow
+        # What was added to the footer after the schema was stored is not in the schema.
+        added = {key: value for key, value in (self.metadata.metadata or {}).items() if key != b"ARROW:schema"}
+        self.schema = schema.with_metadata(added | (schema.metadata or {})) if added else schema
 
     def _open(self, int96_unit: str) -> pq.ParquetFile:
         # Without both settings pyarrow reads whole column chunks.

@@ -62,5 +62,5 @@ def _as_json(batch: Batch) -> list[bytes]:
         cells = codec.decode(payload).cells()
         lines = objects_json(list(cells), list(cells.values()), len(payload))
     else:
-        lines = objects_json(payload.schema.names, payload.columns, len(payload))
+        lines = objects_json(payload.schema.names, payload.columns, len(payload), lenient=True)
     return lines.cast("binary").to_pylist()

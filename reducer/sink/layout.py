@@ -5,8 +5,9 @@ from functools import cached_property, reduce
 
 import pyarrow as pa
 
+from reducer.errors import DataError, clipped
 from reducer.formats.arrow import ArrowCodec, ArrowShape
-from reducer.formats.arrow_types import leaves, united
+from reducer.formats.arrow_types import fits_parquet, is_text, leaves, plain, united
 from reducer.formats.cell_types import CsvShape
 from reducer.formats.codec import Codec, Decoded, Shape
 from reducer.formats.csv import CsvCodec
@@ -30,12 +31,24 @@ class Layout:
     def same(self, other: "Layout") -> bool:
         """Whether both give the same output."""
         return list(self.shapes) == list(other.shapes) and all(
-            shape.schema.equals(other.shapes[part].schema) for part, shape in self.shapes.items()
+            schema.equals(other.schemas[part]) for part, schema in self.schemas.items()
         )
 
     @cached_property
+    def schemas(self) -> dict[str, pa.Schema]:
+        """Each shape's. CSV declares no types, so its cells give way to those of other inputs where they can."""
+        schemas = {part: shape.schema for part, shape in self.shapes.items()}
+        others = [schema for part, schema in schemas.items() if part not in ("csv", HEADER)]
+        if others and isinstance(cells := self.shapes.get("csv"), CsvShape):
+            types = {field.name: field.type for schema in others for field in schema if field.type != pa.null()}
+            schemas["csv"] = pa.schema(
+                _giving_way(field, types.get(field.name), not cells.kinds[field.name]) for field in cells.schema
+            )
+        return schemas
+
+    @cached_property
     def schema(self) -> pa.Schema:
-        typed = [shape.schema for part, shape in self.shapes.items() if part != HEADER]
+        typed = [schema for part, schema in self.schemas.items() if part != HEADER]
         return reduce(united, typed) if typed else pa.schema([])
 
     @property
@@ -47,6 +60,14 @@ class Layout:
         """The innermost columns of every shape."""
         fields = (field for shape in self.shapes.values() for field in shape.schema)
         return [leaf for field in fields for leaf in leaves(field.name, field.type)]
+
+
+def _giving_way(field: pa.Field, other: pa.DataType | None, all_empty: bool) -> pa.Field:
+    if other is None:
+        return field
+    if is_text(plain(other.value_type if pa.types.is_dictionary(other) else other)):
+        return field.with_type(pa.string())
+    return field.with_type(pa.null()) if all_empty else field
 
 
 def needs_types(target: Target, codec: Codec) -> bool:
@@ -61,6 +82,8 @@ def declared_layout(target: Target, codecs: Iterable[Codec]) -> Layout:
     """What headers and schemas say, so that an input's columns are in the output even if none of its rows are."""
     layout = Layout()
     for codec in codecs:
+        if isinstance(codec, ArrowCodec) and target.format == "parquet":
+            _check_fits_parquet(codec.declared)
         if isinstance(codec, CsvCodec | ArrowCodec):
             shape: Shape = (
                 CsvShape(dict.fromkeys(codec.names, 0)) if isinstance(codec, CsvCodec) else ArrowShape(codec.declared)
@@ -68,6 +91,14 @@ def declared_layout(target: Target, codecs: Iterable[Codec]) -> Layout:
             layout |= Layout(_header(shape.schema.names) if target.is_csv else {})
             layout |= Layout({codec.family: shape} if needs_types(target, codec) else {})
     return layout
+
+
+def _check_fits_parquet(schema: pa.Schema) -> None:
+    for field in schema:
+        if not fits_parquet(field.type):
+            raise DataError(
+                f"Column {clipped(field.name)} is {field.type}, which Parquet cannot hold. Cast it to another type."
+            )
 
 
 def seen_layout(target: Target, codec: Codec, decoded: Decoded) -> Layout:
