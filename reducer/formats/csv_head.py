@@ -17,6 +17,12 @@ from reducer.options import ReadOptions
 HEAD_BYTES = 1 << 16
 _ROWS_JUDGED = 50
 _DELIMITERS = ",;\t|"
+# Kinds of cell that names seldom are: numbers and codes however they are written, dates, and truth values.
+_FIGURE = re.compile(
+    r"\s*(?:([-+]?[$€£]?\.?\d+(?:,\d+)*(?:\.\d+)?(?:e[-+]?\d+)?%?)"
+    r"|(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[T ]\d.*)?)|(true|false))\s*",
+    re.IGNORECASE,
+)
 
 
 class _Row(NamedTuple):
@@ -39,7 +45,7 @@ class _Reading:
 
     def __init__(self, head: bytes, dialect: Dialect) -> None:
         self.dialect = dialect
-        cut = CsvSplitter(dialect, strict=False).cut(np.frombuffer(head, np.uint8), last=False)
+        cut = CsvSplitter(dialect, strict=None).cut(np.frombuffer(head, np.uint8), last=False)
         raws = cut.records[:_ROWS_JUDGED].to_pylist()
         self.rows = [
             _Row(cells_of(raw.decode(errors="replace"), dialect), raw, int(line))
@@ -71,9 +77,12 @@ class _Reading:
         above, table = self.rows[: self.start], self.rows[self.start :]
         if self.agreement < 0.8 or (any(map(is_number, table[0].cells)) and not _is_numbered(table[0])):
             return False
-        if self.gap_before(self.start):
+        double_spaced = len(table) > 1 and all(map(self.gap_before, range(self.start + 1, len(self.rows))))
+        if self.gap_before(self.start) and not double_spaced:
             return all(row.filled < max(self.width, 2) or len(row.cells) != self.width for row in above)
         prose = self.width > 2 and all(" " in row.cells[0].strip() for row in above)
+        # One column of lists, such as a|b|c, is written without quotes and looks the same.
+        prose &= self.dialect.delimiter in ",\t" or len(above) > 1 or len(above[0].cells) > 1
         return all(row.filled == 1 for row in above) and (prose or _is_header(table[0], table[1:]))
 
 
@@ -83,7 +92,7 @@ def read_head(head: bytes, options: ReadOptions, tabs_first: bool) -> Head | Non
     newline = 13 if first_end and first_end[0] == b"\r" else 10
     delimiters = options.delimiter or ("\t" if tabs_first and b"\t" in head else _DELIMITERS)
     skipped = 0
-    if declared := re.match(rb"sep=([^\r\n])(\r\n|\r|\n)", head):  # Excel's way to name the separator.
+    if declared := re.match(rb"sep=([^\r\n])(\r*\n|\r)", head):  # Excel's way to name the separator.
         head, delimiters, skipped = head[declared.end() :], options.delimiter or chr(declared[1][0]), 1
     present = [delimiter for delimiter in delimiters if delimiter.encode() in head] or [delimiters[0]]
     readings = [_Reading(head, Dialect(delimiter, not options.no_quotes, newline)) for delimiter in present]
@@ -93,15 +102,21 @@ def read_head(head: bytes, options: ReadOptions, tabs_first: bool) -> Head | Non
     reading, start = _choose(readings, options, "\t" if tabs_first else ",")
     first, below = reading.rows[start], reading.rows[start + 1 :]
     if len(first.cells) > MOST_COLUMNS:
-        raise RecordError(first.line, f"there are {len(first.cells):,} columns, and the limit is {MOST_COLUMNS:,}.")
+        raise RecordError(first.line + skipped, f"there are too many columns. The limit is {MOST_COLUMNS:,}.")
     if options.no_header:
         return Head(CsvCodec(_unique([""] * len(first.cells)), reading.dialect, b""), skipped + first.line)
     text_of(first.raw, first.line + skipped)
     if options.skip_rows is None and _is_data(first, below):
         raise RecordError(
             first.line + skipped,
-            "the first row holds numbers like the rows below it, so it may not be a header. "
-            "Pass --no-header if it is data, or --skip-rows 0 if it is the header.",
+            "the first row holds values like the rows below it, so it may not be a header. "
+            f"Pass --no-header if it is data, or --skip-rows {first.line + skipped} if it is the header.",
+        )
+    if options.skip_rows is None and _is_above_header(first, below):
+        raise RecordError(
+            first.line + skipped,
+            "this row names only some columns and the next may name them all. Pass --skip-rows "
+            f"{below[0].line + skipped} if the next is the header, or --skip-rows {first.line + skipped} if this is.",
         )
     return Head(
         CsvCodec(_unique(first.cells), reading.dialect, first.raw), skipped + first.line + first.raw.count(newline)
@@ -118,9 +133,9 @@ def _choose(readings: list[_Reading], options: ReadOptions, usual: str) -> tuple
     split = [reading for reading in readings if len(reading.rows[0].cells) > 1]
     if split:
 
-        def merit(reading: _Reading) -> tuple[bool, int]:
+        def merit(reading: _Reading) -> tuple[bool, int, bool]:
             width = len(reading.rows[0].cells)
-            return width == reading.width, width
+            return width == reading.width, width, reading.agreement == 1
 
         best, *others = sorted(split, key=merit, reverse=True)
         if others and merit(others[0]) == merit(best):
@@ -142,15 +157,34 @@ def _choose(readings: list[_Reading], options: ReadOptions, usual: str) -> tuple
     return single, 0
 
 
-def _number_columns(rows: list[_Row], width: int) -> list[int]:
-    columns = zip(*(row.cells for row in rows if len(row.cells) == width), strict=True)
-    return [at for at, cells in enumerate(columns) if any(cells) and all(is_number(cell) for cell in cells if cell)]
+def _figure_kind(cell: str) -> int | None:
+    found = _FIGURE.fullmatch(cell) if len(cell) < 64 else None
+    return found.lastindex if found else None
+
+
+def _likenesses(row: _Row, others: list[_Row]) -> list[bool]:
+    """For each filled cell above a column of one kind of figure, whether it is of that kind too."""
+    below = [other.cells for other in others if other.line > row.line and len(other.cells) == len(row.cells)]
+    likenesses = []
+    for own, *cells in zip(row.cells, *below, strict=True):
+        filled = [cell for cell in cells if cell]
+        if own and filled and (kind := _figure_kind(filled[0])) and all(_figure_kind(cell) == kind for cell in filled):
+            likenesses.append(_figure_kind(own) == kind)
+    return likenesses
 
 
 def _is_header(row: _Row, others: list[_Row]) -> bool:
-    """Whether the row has words above columns of numbers."""
-    numeric = _number_columns([other for other in others if other.line > row.line], len(row.cells))
-    return any(row.cells[at] for at in numeric) and not any(map(is_number, row.cells))
+    """Whether the row has words above columns of figures."""
+    return not any(map(_figure_kind, row.cells)) and bool(_likenesses(row, others))
+
+
+def _is_above_header(row: _Row, below: list[_Row]) -> bool:
+    """Whether the row may name groups of columns, as merged cells in a spreadsheet do."""
+    if len(below) < 2 or len(below[0].cells) != len(row.cells):
+        return False
+    unnamed = [under.strip() for cell, under in zip(row.cells[1:], below[0].cells[1:], strict=True) if not cell.strip()]
+    words_only = row.filled == 1 and not any(map(_figure_kind, below[0].cells))
+    return bool(unnamed) and all(unnamed) and (words_only or _is_header(below[0], below))
 
 
 def _is_numbered(row: _Row) -> bool:
@@ -162,8 +196,9 @@ def _is_numbered(row: _Row) -> bool:
 
 
 def _is_data(row: _Row, below: list[_Row]) -> bool:
-    numeric = [row.cells[at] for at in _number_columns(below, len(row.cells)) if row.cells[at]]
-    return bool(numeric) and all(map(is_number, numeric)) and not _is_numbered(row)
+    """Most, not all, of the figures must match: a row of data may have a ? or NA among them."""
+    likenesses = _likenesses(row, below)
+    return 2 * sum(likenesses) > len(likenesses) and not _is_numbered(row)
 
 
 def _unique(names: list[str]) -> tuple[str, ...]:

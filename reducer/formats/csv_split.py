@@ -39,6 +39,8 @@ def quotes_in(data: np.ndarray, dialect: Dialect) -> Quotes:
     marks = positions_of(data, ord('"')) if dialect.quoted else np.empty(0, np.int64)
     if not len(marks):
         return Quotes(marks, np.zeros(1, bool), marks)
+    if _simply_alternate(data, marks, dialect):
+        return Quotes(marks, np.tile([False, True], len(marks) // 2 + 1), marks[:0])
     firsts = np.flatnonzero(run_starts(marks - np.arange(len(marks))))
     starts, lengths = marks[firsts], np.diff(firsts, append=len(marks))
     separates = np.zeros(256, bool)
@@ -52,11 +54,23 @@ def quotes_in(data: np.ndarray, dialect: Dialect) -> Quotes:
     return Quotes(starts, inside, after[~separates[data[after]]])
 
 
+def _simply_alternate(data: np.ndarray, marks: np.ndarray, dialect: Dialect) -> bool:
+    """Whether every other mark opens a cell and the rest close one, as in CSV that a library wrote."""
+    before, after = data.take(marks[0::2] - 1), data.take(marks[1::2] + 1, mode="clip")
+    before[0] = before[0] if marks[0] else dialect.newline
+    edges = b'"' + dialect.delimiter.encode() + bytes([dialect.newline])
+    return not before.tobytes().translate(None, edges) and not after.tobytes().translate(None, edges + b"\r\n")
+
+
 class CsvSplitter:
     overlong_hint = "A quotation mark may be unclosed; if they are ordinary text in this file, pass --no-quotes."
 
-    def __init__(self, dialect: Dialect, strict: bool) -> None:
-        """A stray quotation mark can swallow rows, so if `strict` it is refused even in a record that is not chosen."""
+    def __init__(self, dialect: Dialect, strict: bool | None) -> None:
+        """A stray quotation mark can swallow rows, so if `strict` it is refused even in a record that is not chosen.
+
+        If False it is refused only where it has joined lines, since skipping those would lose sound rows. None is for
+        trying a dialect, and refuses none.
+        """
         self.newline, self._dialect, self._strict = dialect.newline, dialect, strict
         self._blank = rf"^[ \t\r\n{re.escape(dialect.delimiter)}]*$"
         self._blank_byte = np.zeros(256, bool)
@@ -68,8 +82,10 @@ class CsvSplitter:
         closing = np.flatnonzero(~quotes.inside[np.searchsorted(quotes.starts, newlines)])
         offsets = np.concatenate([[0], newlines[closing] + 1])
         lines = np.concatenate([[0], closing + 1])
-        if self._strict and len(quotes.strays):
-            raise RecordError(int(lines[np.searchsorted(offsets, quotes.strays[0], "right") - 1]), STRAY_QUOTE)
+        if self._strict is not None and len(quotes.strays):
+            faulty = lines[np.searchsorted(offsets, quotes.strays, "right") - 1]
+            if len(faulty := faulty[self._strict | (np.searchsorted(newlines, quotes.strays) > faulty)]):
+                raise RecordError(int(faulty[0]), STRAY_QUOTE)
         if last and offsets[-1] < len(data):
             raise RecordError(
                 int(lines[-1]),

@@ -10,11 +10,12 @@ from reducer.formats.splitting import Cut, without
 from reducer.runtime.sorting import run_starts
 
 _BLANK = r"^[ \t\r\n]*$"
+_NOT_SPACE = np.array([byte not in b" \t\r\n" for byte in range(256)])
 
 
 class LineSplitter:
     newline = 10
-    overlong_hint = "JSONL has one record a line."
+    overlong_hint = "JSONL has one record a line, and one object must not wrap them all."
 
     def cut(self, data: np.ndarray, last: bool) -> Cut:
         offsets = np.concatenate([[0], positions_of(data, 10) + 1])
@@ -43,13 +44,18 @@ class NestedSplitter:
         ends = newlines[:0] if self._closed else self._ends(data, start)
         offsets = np.concatenate([[start], ends])
         used = int(offsets[-1])
-        if (last or self._closed) and (data[used:] > 32).any():
-            line = int(np.searchsorted(newlines, used + np.argmax(data[used:] > 32)))
+        # White space before the next record is no part of it, and must not count towards its length or its line.
+        filled = _NOT_SPACE[data[used:]]
+        used += int(np.argmax(filled)) if filled.any() else len(filled)
+        if (last or self._closed) and used < len(data):
+            line = int(np.searchsorted(newlines, used))
             if self._closed:
                 raise RecordError(line, "there is more after the array's closing ]. A record must be a JSON object.")
             raise RecordError(line, "the file ends inside this record, so it is truncated or a bracket is unclosed.")
         if last and self._array and not self._closed:
             raise RecordError(len(newlines) - 1, "the array has no closing ], so the file is truncated.")
+        if self._closed and len(ends) and data[ends[-1] - 1] != ord("]"):
+            raise RecordError(int(np.searchsorted(newlines, ends[-1] - 1)), "a } closes nothing. Check the brackets.")
 
         if self._array:
             data[ends - 1] = 32  # The comma or bracket after each item.
@@ -60,7 +66,6 @@ class NestedSplitter:
         if self._closed and not self._any_item and len(records) == 1 and len(bytes_of(records)) == 1:
             records, lines = records[:0], lines[:0]  # The empty array.
         self._any_item |= len(ends) > 0
-        used = len(data) if self._closed else used
         return Cut(records, lines, used, int(np.searchsorted(newlines, used)))
 
     def _ends(self, data: np.ndarray, start: int) -> np.ndarray:

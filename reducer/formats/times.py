@@ -14,15 +14,22 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Later than the year 5138 as seconds, and later than 1973 as milliseconds.
 _LATEST_SECONDS = 1e11
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_REMEDY = "Write times as ISO text, such as 2024-03-01T14:30:00Z."
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CLOCK = (
-    r"(?:(?:T|,?\s+|:)(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*([AP]M)?)?\s*(?:Z|UTC|GMT)?\s*([-+]\d\d(?::?\d\d)?)?"
+    r"(?:(?:T|,?\s+|:)(?P<hour>\d\d?)(?P<minutes>:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?P<half>[AP]M)?)?\s*(?:Z|UTC|GMT)?"
+    # A zone's name alone is refused, since CST and IST each mean several. After an offset it adds nothing.
+    r"(?:\s*(?P<sign>[-+])(?P<offset>\d\d?(?::?\d\d)?)(?: \(?[a-z]+\)?)?)?"
 )
 _DATES = (
     r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
     r"(?:[a-z]+,\s*)?(?P<day>\d\d?)[-/ ](?P<month>[a-z]{3})[a-z]*\.?[-/ ](?P<year>\d{4})",
     r"(?:[a-z]+,\s*)?(?P<month>[a-z]{3})[a-z]*\.? (?P<day>\d\d?),? (?P<year>\d{4})",
     r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",  # With points, the day comes first everywhere.
+)
+_SPELLINGS = (
+    *(date + _CLOCK for date in _DATES),
+    r"[a-z]{3} (?P<month>[a-z]{3}) +(?P<day>\d\d?)" + _CLOCK + r" (?P<year>\d{4})",  # C's ctime, and Twitter.
 )
 
 
@@ -41,9 +48,8 @@ def microseconds_of(column: Column) -> np.ndarray:
         for zone in (None, "UTC"):
             try:
                 # A failing cast is slow, so one value goes first.
-                return [numpy_of(some.cast(pa.timestamp("us", zone)).view(pa.int64())) for some in (texts[:1], texts)][
-                    1
-                ]
+                texts[:1].cast(pa.timestamp("us", zone))
+                return numpy_of(texts.cast(pa.timestamp("us", zone)).view(pa.int64()))
             except pa.ArrowInvalid:
                 continue
     try:
@@ -54,8 +60,13 @@ def microseconds_of(column: Column) -> np.ndarray:
 
 
 def _from_seconds(seconds: np.ndarray, first_row: int = 0) -> np.ndarray:
+    if len(seconds) and _all_read_as_dates(seconds):
+        problem = f"{seconds[0]:.0f} is ambiguous: it may be a date without hyphens, or epoch seconds in 1970."
+        raise RecordError(first_row, f"{problem} {_REMEDY}")
     if not (fine := np.abs(seconds) < _LATEST_SECONDS).all():
         row = int(np.argmin(fine))
+        if not np.isfinite(seconds[row]):
+            raise RecordError(first_row + row, f"{seconds[row]} is not a time. {_REMEDY}")
         raise RecordError(
             first_row + row,
             f"{seconds[row]:.0f} is not a time in epoch seconds; it may be milliseconds. "
@@ -63,6 +74,14 @@ def _from_seconds(seconds: np.ndarray, first_row: int = 0) -> np.ndarray:
         )
     whole = np.floor(seconds)
     return whole.astype(np.int64) * 10**6 + np.round((seconds - whole) * 1e6).astype(np.int64)
+
+
+def _all_read_as_dates(numbers: np.ndarray) -> bool:
+    """As 20240301 does. Seconds counted from zero pass such numbers too, but hardly ever hold nothing else."""
+    if not 1900_01_01 <= numbers[0] <= 2100_12_31:
+        return False
+    year, month, day = numbers // 10_000, numbers // 100 % 100, numbers % 100
+    return bool(((abs(year - 2000) <= 100) & np.isin(month, range(1, 13)) & np.isin(day, range(1, 32))).all())
 
 
 def _from_text(text: str, row: int) -> int:
@@ -73,17 +92,18 @@ def _from_text(text: str, row: int) -> int:
     except ValueError:
         ambiguous = re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", text)
         cause = "is ambiguous: dates spelled so can have the day or the month first" if ambiguous else "is not a time"
-        raise RecordError(
-            row, f"{clipped(text)} {cause}. Write times as ISO text, such as 2024-03-01T14:30:00Z."
-        ) from None
+        raise RecordError(row, f"{clipped(text)} {cause}. {_REMEDY}") from None
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 
 
 def _as_iso(text: str) -> str:
-    for date in _DATES:
-        if found := re.fullmatch(date + _CLOCK, text, re.IGNORECASE):
-            hour, minutes, half, offset = found.groups()[3:]
+    """Raises ValueError for a month or an hour that does not exist."""
+    for spelling in _SPELLINGS:
+        if found := re.fullmatch(spelling, text, re.IGNORECASE):
             month = int(found["month"]) if found["month"].isdigit() else _MONTHS.index(found["month"].lower()) + 1
-            hour = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour or 0)
-            return f"{found['year']}-{month:02}-{int(found['day']):02}T{hour:02}{minutes or ':00'}{offset or ''}"
+            hour, offset = int(found["hour"] or 0), (found["offset"] or "").replace(":", "")
+            if found["half"]:
+                hour = range(13).index(hour) % 12 + 12 * (found["half"].upper() == "PM")
+            zone = f"{found['sign']}{'0' * (len(offset) % 2)}{offset}" if offset else ""
+            return f"{found['year']}-{month:02}-{int(found['day']):02}T{hour:02}{found['minutes'] or ':00'}{zone}"
     return text

@@ -16,7 +16,7 @@ from reducer.errors import DataError, RecordError, ReducerError
 from reducer.formats.arrow import ArrowCodec
 from reducer.formats.codec import raw_payload
 from reducer.formats.splitting import BLOCK_BYTES, split
-from reducer.formats.text_start import format_of, start_text
+from reducer.formats.text_start import PARQUET_START, format_of, refuse_other_files, start_text
 from reducer.options import ReadOptions
 from reducer.reading.batch import Batch, Origin, located
 from reducer.runtime.limits import Limits
@@ -68,10 +68,14 @@ class Source:
                 return self._open_arrow(self.input)
             named = self._options.from_ or format_and_compression(self.input.name)[0]
             if named == "parquet" and self.input.remote:
+                self.input.make_replayable(self._scratch)
                 return self._open_parquet()
             stored = Hashed(self.input.open())
-            if named == "parquet" or re.match(rb"PAR1[\x00-\x08\x15-\x1f]", stored.peek(5)):
+            is_parquet = re.match(PARQUET_START, stored.peek(5))
+            if named == "parquet" or is_parquet:
                 with stored:
+                    if not is_parquet:
+                        refuse_other_files(decompressed(stored).peek(512))
                     self.input.make_replayable(self._scratch, stored)  # type: ignore[arg-type]
                 return self._open_parquet()
             return self._open_text(stored, named)
@@ -100,6 +104,10 @@ class Source:
                     self._check(batch, 0)
                 count, accounted = count + len(records), stored.count
                 yield batch
+            # Python's bz2 and lzma stop without a word at a later member whose start is damaged.
+            if stored.peek(512).strip(b"\0"):
+                self.input.check_unchanged()
+                raise DataError(f"{self.input.name} is damaged or truncated: part of it cannot be unpacked.")
             self._finish(stored)
             if batch:
                 self._check(batch, len(batch) - 1)

@@ -14,6 +14,7 @@ _MAGIC = {
     b"BZh": "bz2",
     b"\x50\x2a\x4d\x18": "zst",
 }
+_BZ2_BLOCKS = (b"1AY&SY", b"\x17rE8P\x90")  # BZh alone could start a header.
 
 
 class Peekable(io.RawIOBase):
@@ -85,7 +86,7 @@ def decompressed(stream: Peekable) -> Peekable:
     """The stream itself unless its first bytes show compression."""
     start = stream.peek(10)
     kind = next((kind for magic, kind in _MAGIC.items() if start.startswith(magic)), None)
-    if kind is None or (kind == "bz2" and start[4:] not in (b"1AY&SY", b"\x17rE8P\x90")):
+    if kind is None or (kind == "bz2" and not any(block.startswith(start[4:]) for block in _BZ2_BLOCKS)):
         return stream
     from xopen import xopen
 
