@@ -12,6 +12,7 @@ from reducer.storage.names import MANIFEST_SUFFIX, is_url, shown
 from reducer.storage.outputs import Output, Outputs, is_file, is_stream
 
 FOLD = "{fold}"
+_MOST_MANIFEST_BYTES = 64 << 20
 
 
 class Destinations:
@@ -46,7 +47,19 @@ class Destinations:
             for at, name in enumerate(self.data_names):
                 _check_is_ours(name, [_beside(name), *self.manifest_names[at : at + 1], *self.manifest_names[:1]])
         self.rejects = outputs.add(self._plan.rejects) if self._plan.rejects else None
-        self.manifests = [outputs.add(name, may_repeat=_is_manifest(name)) for name in self.manifest_names]
+        self.manifests = [outputs.add(name, may_repeat=bool(_manifests_in(name))) for name in self.manifest_names]
+        if several_inputs and self._plan.force:
+            self._check_side_files()
+
+    def _check_side_files(self) -> None:
+        """A folder leaves out the run's own outputs, so a shard named by mistake would no longer count as an input."""
+        for name in filter(os.path.isfile, self.manifest_names):
+            if is_file(name) and not _manifests_in(name):
+                raise _not_ours(name)
+        if (rejects := self._plan.rejects) and is_file(rejects) and os.path.exists(rejects):
+            earlier = (manifest for each in self.manifest_names[:1] for manifest in _manifests_in(each))
+            if not any(manifest.options.get("rejects") == self.relative(rejects) for manifest in earlier):
+                raise _not_ours(rejects)
 
     def relative(self, path: str | None, fold: int = 0) -> str | None:
         """A path as a manifest holds it: from the manifest's own folder, so that the two can move together."""
@@ -55,7 +68,8 @@ class Destinations:
         manifest = self.manifest_names[fold if self.each_fold else 0] if self.manifest_names else "-"
         folder = os.path.dirname(manifest) if is_file(manifest) else ""
         where = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-        return None if is_stream(path) else os.path.relpath(where, os.path.realpath(folder))
+        relative = os.path.relpath(where, os.path.realpath(folder))
+        return None if is_stream(path) else relative.encode(errors="backslashreplace").decode()  # JSON holds only text.
 
 
 def _beside(output: str) -> str:
@@ -63,16 +77,13 @@ def _beside(output: str) -> str:
     return path + MANIFEST_SUFFIX + mark + query
 
 
-def _is_manifest(name: str) -> bool:
-    return bool(_hashes_in(name))
-
-
-def _hashes_in(manifest_name: str) -> set[str]:
-    if is_file(manifest_name):
+def _manifests_in(name: str) -> list[Manifest]:
+    """The manifest in this file and those of its folds, if it is one."""
+    if is_file(name) and os.path.isfile(name) and os.path.getsize(name) < _MOST_MANIFEST_BYTES:
         with suppress(ReducerError):
-            manifest = Manifest.load(manifest_name)
-            return {each.output_sha256 for each in (manifest, *manifest.folds)}
-    return set()
+            manifest = Manifest.load(name)
+            return [manifest, *manifest.folds]
+    return []
 
 
 def _check_is_ours(name: str, manifest_names: Sequence[str]) -> None:
@@ -83,11 +94,16 @@ def _check_is_ours(name: str, manifest_names: Sequence[str]) -> None:
         ours = not exists(name) or exists(_beside(name))
     elif is_file(name) and os.path.exists(name):
         with open(name, "rb") as file:
-            ours = hashlib.file_digest(file, "sha256").hexdigest() in set().union(*map(_hashes_in, manifest_names))
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        ours = any(manifest.output_sha256 == digest for each in manifest_names for manifest in _manifests_in(each))
     else:
         ours = True
     if not ours:
-        raise ReducerError(
-            f"No manifest shows that reducer wrote {shown(name)}, so with several inputs --force does not replace it. "
-            "If OUTPUT was forgotten, add it; otherwise delete the file first."
-        )
+        raise _not_ours(name)
+
+
+def _not_ours(name: str) -> ReducerError:
+    return ReducerError(
+        f"No manifest shows that reducer wrote {shown(name)}, so with several inputs --force does not replace it. "
+        "If OUTPUT was forgotten, add it; otherwise delete the file first."
+    )

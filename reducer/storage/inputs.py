@@ -3,16 +3,22 @@
 import glob
 import io
 import os
+import re
 import shutil
 import stat
+import sys
 import tempfile
-from collections.abc import Collection, Iterable
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
 from reducer.errors import DataError, UsageError, near_matches
 from reducer.runtime.scratch import Scratch
 from reducer.storage.names import MANIFEST_SUFFIX, format_and_compression, is_url
+
+# What dataset hubs keep beside the data. Each would be read as one record.
+_DESCRIPTIONS = re.compile(r"(?:.*/)?(?:dataset_(?:infos?|dict)|dataset-metadata|datapackage)\.json")
 
 
 class Input:
@@ -77,24 +83,27 @@ class PipeInput(Input):
 
     def __init__(self, name: str) -> None:
         self.name = "stdin" if name == "-" else name
-        self._file: str | int = 0 if name == "-" else name
+        self.file: str | int = 0 if name == "-" else name
 
     def open(self) -> BinaryIO:
         if self.replayable:
-            import pyarrow as pa
-
             # Each reader needs a position of its own in the one unnamed copy.
-            return io.BufferedReader(pa.PythonFile(self._copy, "r").get_stream(0, self.size))
+            return io.BufferedReader(self.open_random_access().get_stream(0, self.size))
         return self._open_pipe()
 
     def open_random_access(self) -> Any:
-        return self._copy
+        import pyarrow as pa
+
+        # This reads at an offset in one call. A Python file seeks and then reads, which threads would interleave.
+        return pa.OSFile(os.dup(self._copy.fileno()))
 
     def _open_pipe(self) -> BinaryIO:
         import fcntl
 
-        pipe = open(self._file, "rb", buffering=0, closefd=self._file != 0)  # noqa: SIM115
-        if self._file == 0 and pipe.isatty():
+        if self.file == 0 and sys.__stdin__ is None:  # Its descriptor would by now be some other file's.
+            raise UsageError("The input is - but standard input is closed. Pipe data in, or name a file.")
+        pipe = open(self.file, "rb", buffering=0, closefd=self.file != 0)  # noqa: SIM115
+        if self.file == 0 and pipe.isatty():
             raise UsageError("The input is - but nothing is piped in. Pipe data in, or name a file.")
         with suppress(OSError, AttributeError):
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)  # Sixteen times fewer wake-ups than the default.
@@ -142,6 +151,8 @@ def expand(inputs: Any, own_outputs: Collection[str] = ()) -> list[Input]:
             from reducer.storage.remote import expand_url
 
             found += expand_url(name, own_outputs)
+        elif len(given) > 1 and name.endswith(MANIFEST_SUFFIX):
+            continue  # The shell's glob listed it.
         elif name == "-" or (os.path.exists(name) and not os.path.isdir(name)):
             found.append(FileInput(name) if name != "-" and stat.S_ISREG(os.stat(name).st_mode) else PipeInput(name))
         else:
@@ -149,13 +160,16 @@ def expand(inputs: Any, own_outputs: Collection[str] = ()) -> list[Input]:
             if not files:
                 raise DataError(_nothing_at(name))
             found += map(FileInput, files)
+    if not found:
+        raise DataError("Every input is a manifest. Name the data files.")
     return found
 
 
 def is_data_name(relative: str) -> bool:
     """Whether a file found in a folder is data. Spark and its kin start their bookkeeping with _ or a dot."""
     hidden = any(part.startswith((".", "_")) for part in relative.split("/"))
-    return not hidden and format_and_compression(relative)[0] is not None and not relative.endswith(MANIFEST_SUFFIX)
+    about_data = relative.endswith(MANIFEST_SUFFIX) or _DESCRIPTIONS.fullmatch(relative)
+    return not hidden and not about_data and format_and_compression(relative)[0] is not None
 
 
 def is_manifest(path: str) -> bool:
@@ -164,17 +178,38 @@ def is_manifest(path: str) -> bool:
 
 
 def _files_of(name: str) -> list[str]:
-    if not os.path.isdir(name):
-        matches = sorted(glob.glob(name, recursive=True))
-        found = (file for match in matches for file in (_files_of(match) if os.path.isdir(match) else [match]))
-        return list(dict.fromkeys(found))
+    if os.path.isdir(name):
+        return sorted(_files_below(name))
+    found: list[str] = []
+    for match in sorted(glob.glob(name, recursive=True)):
+        base = os.path.basename(match)
+        if os.path.isdir(match):
+            found += _files_of(match)
+        elif not _is_special(match) and (not base.startswith("_") or format_and_compression(base)[0]):
+            found.append(match)
+    return list(dict.fromkeys(found))
 
-    def refuse(error: OSError) -> None:
-        raise error
 
-    walk = os.walk(name, onerror=refuse, followlinks=True)
-    paths = (os.path.join(folder, file) for folder, _, files in walk for file in files)
-    return sorted(path for path in paths if is_data_name(os.path.relpath(path, name)))
+def _files_below(top: str) -> Iterator[str]:
+    """Follows links to folders, but reads each folder once: under its own name, if it has one below `top`."""
+    seen, waiting = set(), deque([top])
+    while waiting:
+        folder = waiting.popleft()
+        if (real := os.path.realpath(folder)) in seen:
+            continue
+        seen.add(real)
+        for name in sorted(os.listdir(folder)):
+            path = os.path.join(folder, name)
+            if not os.path.isdir(path):
+                if is_data_name(name) and not _is_special(path):
+                    yield path
+            elif not name.startswith((".", "_")):
+                (waiting.append if os.path.islink(path) else waiting.appendleft)(path)
+
+
+def _is_special(path: str) -> bool:
+    """A FIFO or device, which would block. A dangling link is not: data is missing, and reading it says so."""
+    return os.path.exists(path) and not os.path.isfile(path)
 
 
 def _nothing_at(name: str) -> str:

@@ -11,6 +11,7 @@ import os
 import re
 import shutil
 import stat
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,7 +21,7 @@ import xxhash
 
 from reducer.errors import ReducerError, UsageError
 from reducer.runtime.scratch import Scratch
-from reducer.storage.inputs import Input
+from reducer.storage.inputs import Input, PipeInput
 from reducer.storage.names import format_and_compression, is_url, shown
 from reducer.storage.streams import compressed
 
@@ -78,6 +79,13 @@ class Output:
 
 
 class _StreamOutput(Output):
+    def close(self) -> None:
+        # A FIFO's reader waits until a writer has come and gone, even if the run fails.
+        with suppress(OSError):
+            if stat.S_ISFIFO(os.stat(self.name).st_mode):
+                os.close(os.open(self.name, os.O_WRONLY | os.O_NONBLOCK))
+        super().close()
+
     def publish(self) -> None:
         stdout = is_stdout(self.name)
         with open(1 if stdout else self.name, "wb" if stdout else "ab", closefd=not stdout) as stream:
@@ -102,9 +110,7 @@ class _FileOutput(Output):
             super().__init__(name, scratch)
 
     def _claim(self) -> BinaryIO:
-        folder, base = os.path.split(self._path)
-        short = base if len(os.fsencode(base)) < 200 else xxhash.xxh3_64_hexdigest(os.fsencode(base))
-        partial = os.path.join(folder, f".{short}.partial")
+        partial = _partial_name(self._path)
         while True:
             file = os.fdopen(os.open(partial, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "r+b")
             try:
@@ -124,7 +130,8 @@ class _FileOutput(Output):
         if os.fstat(file.fileno()).st_size:
             file.truncate(0)
         with suppress(OSError):
-            shutil.copymode(self._path, partial)  # A private file stays private when it is replaced.
+            # A private file stays private when it is replaced. The next run must be able to take this draft over.
+            os.chmod(partial, stat.S_IMODE(os.stat(self._path).st_mode) | 0o600)
         return file
 
     def prepare(self) -> None:
@@ -144,6 +151,8 @@ class _FileOutput(Output):
 
     def publish(self) -> None:
         assert self._partial
+        with suppress(OSError):
+            shutil.copymode(self._path, self._partial)
         os.replace(self._partial, self._path)
         self._partial = None
 
@@ -152,6 +161,12 @@ class _FileOutput(Output):
             with suppress(OSError):
                 os.unlink(self._partial)
         super().close()
+
+
+def _partial_name(name: str) -> str:
+    folder, base = os.path.split(os.path.realpath(name))
+    short = base if len(os.fsencode(base)) < 200 else xxhash.xxh3_64_hexdigest(os.fsencode(base))
+    return os.path.join(folder, f".{short}.partial")
 
 
 def exists(name: str) -> ReducerError:
@@ -166,7 +181,10 @@ class Outputs:
     ) -> None:
         self._scratch, self._force, self._dry_run = scratch, force, dry_run
         self._outputs: list[Output] = []
-        self._inputs = {_identity(0 if input.name == "stdin" else input.path or "") or input.name for input in inputs}
+        self._inputs = {
+            _identity(input.file if isinstance(input, PipeInput) else input.path or "") or input.name
+            for input in inputs
+        }
 
     def __enter__(self) -> Self:
         return self
@@ -190,6 +208,8 @@ class Outputs:
         return output
 
     def _check(self, name: str, may_repeat: bool) -> None:
+        if is_stdout(name) and sys.__stdout__ is None:  # Its descriptor would by now be some other file's.
+            raise UsageError("Standard output is closed. Name a file.")
         if (shown(name) if is_url(name) else _identity(1 if is_stdout(name) else name)) in self._inputs:
             raise ReducerError(f"{shown(name)} is an input, and an input is never replaced. Name another output.")
         if name != os.devnull and any(_place(other.name) == _place(name) for other in self._outputs):
@@ -197,10 +217,12 @@ class Outputs:
         if is_url(name):
             from reducer.storage import remote
 
-            if remote.exists(name) and not self._force and not self._dry_run:
+            if not self._force and not self._dry_run and remote.exists(name):
                 raise exists(name)
         elif not is_stream(name):
             folder = os.path.dirname(os.path.realpath(name))
+            if _identity(_partial_name(name)) in self._inputs:
+                raise ReducerError(f"An input is the draft of {name}, which a run overwrites. Rename it.")
             if os.path.isdir(name) or name.endswith("/"):
                 raise ReducerError(f"{name} is a folder. Name a file, such as {os.path.join(name, 'sample.parquet')}.")
             if not os.path.isdir(folder):
