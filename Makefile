@@ -10,6 +10,7 @@ SIZE ?= 3GB
 .venv/core: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q reducer
 	touch $@
 
 .venv/dev: .venv/core
@@ -34,6 +35,7 @@ docs: .venv/core
 	$(BIN)/python docs/options.py > docs/options.md
 
 bench: .venv/dev
+	$(BIN)/python -m compileall -q reducer
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m bench.run $(CASES) --size $(SIZE)
 
 clean:

@@ -8,7 +8,7 @@ import signal
 import sys
 from contextlib import suppress
 from types import FrameType
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -67,15 +67,20 @@ def _stop(number: int, frame: FrameType | None) -> NoReturn:
 
 
 def _run() -> int:
+    group: Any = typer.main.get_command(app)
+    name, *arguments = sys.argv[1:] or [""]
     try:
-        return typer.main.get_command(app).main(prog_name="reducer", standalone_mode=False) or 0
+        if name in group.commands:  # The group's own flags would load typer's validation.
+            return group.commands[name].main(arguments, f"reducer {name}", standalone_mode=False) or 0
+        return group.main(prog_name="reducer", standalone_mode=False) or 0
     except ReducerError as error:
         say(f"reducer: {error}")
         return error.exit_status
     except typer.TyperException as error:
-        problem = " ".join(getattr(error, "format_message", error.__str__)().split()).rstrip(".")
+        problem = " ".join(getattr(error, "format_message", error.__str__)().split())
         command = getattr(getattr(error, "ctx", None), "command_path", "reducer")
-        say(f"reducer: {problem}. See {command} --help.")
+        stop = "" if problem.endswith((".", "?")) else "."
+        say(f"reducer: {problem}{stop} See {command} --help.")
         return 2
     except Stopped as stopped:
         say(f"reducer: stopped by {signal.Signals(stopped.args[0]).name}.")

@@ -20,7 +20,16 @@ _GROUPS = ("Size", "Method", "Strata", "Cleaning", "Output", "Formats", "Running
 
 
 class GroupedCommand(TyperCommand):
-    """Plain help, which needs no slow import, with the options under their groups."""
+    """A command that starts quickly, and whose help has the options under their groups."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Values stay text until `Options.parse`, so a sound command line skips typer's validation and its imports."""
+        values, extra, _ = self.make_parser(ctx).parse_args(list(args))
+        missing = any(item.required and not values.get(item.name or "") for item in self.params)
+        if extra or missing or "help" in values or ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
+        ctx.params = {item.name: values.get(item.name or "", item.default) for item in self.params}
+        return []
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[OPTIONS]", *(item.metavar or "" for item in self.params if isinstance(item, TyperArgument))]
