@@ -115,9 +115,18 @@ class ObjectColumn(Column):
     def filter(self, keep: np.ndarray) -> Column:
         return ObjectColumn(list(compress(self._objects, keep.tolist())))
 
+    def lengths(self) -> np.ndarray:
+        if self._types == {str}:  # Python knows them already.
+            return np.fromiter(map(len, self._objects), np.float64, len(self))
+        return super().lengths()
+
+    @cached_property
+    def _types(self) -> set[type]:
+        return set(map(type, self._objects))
+
     @cached_property
     def _scalars(self) -> pa.Array | None:
-        types = set(map(type, self._objects)) - {NoneType} or {str}
+        types = self._types - {NoneType} or {str}
         kind = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}.get(types.pop())
         try:
             return None if types or kind is None else pa.array(self._objects, kind)

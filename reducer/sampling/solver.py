@@ -11,6 +11,7 @@ from reducer.sampling.order import Order, Prefix
 
 FULL = 0.98
 _AIM = 0.99
+_TRIAL_AIM = 0.993  # A trial's small, sparse parts compress a little worse than the output's.
 _WHOLE_TRIED_BYTES = 4 << 20
 _FIRST_BYTES = 1 << 20
 _TRIAL_BYTES = 8 << 20
@@ -56,7 +57,7 @@ class Search:
             prefix = self._prefix_of(raw * reach)
             if prefix.bytes < _TRIAL_BYTES or raw * 0.7 > self._top.bytes:
                 break
-            guess, raw = raw, prefix.bytes * _AIM / self._scale.estimate(prefix, slices)
+            guess, raw = raw, prefix.bytes * _TRIAL_AIM / self._scale.estimate(prefix, slices)
             # Denser samples can compress better. Look again only if that shows, and a second write would cost more.
             if reach < 1 and (abs(raw / guess - 1) < 0.03 or raw < 16 * _TRIAL_BYTES):
                 break
