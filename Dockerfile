@@ -1,0 +1,18 @@
+FROM python:3.11-slim AS build
+# Such as hf or hf,ray.
+ARG EXTRAS=""
+WORKDIR /source
+COPY pyproject.toml README.md ./
+COPY reducer reducer
+RUN python -m venv --without-pip /opt/reducer \
+    && python -m pip --python /opt/reducer install --no-cache-dir ".[${EXTRAS}]"
+
+FROM python:3.11-slim
+COPY --from=build /opt/reducer /opt/reducer
+RUN useradd --uid 10001 --create-home reducer && install -d -o reducer /data
+ENV PATH=/opt/reducer/bin:$PATH
+# A number, so that Kubernetes can tell that it is not root.
+USER 10001
+WORKDIR /data
+ENTRYPOINT ["reducer"]
+CMD ["--help"]
