@@ -55,7 +55,7 @@ def s3(moto, shards, monkeypatch):
         settings |= {"EC2_METADATA_DISABLED": "true", "ENDPOINT_URL": f"http://{relay.address}"}
         for name, value in settings.items():
             monkeypatch.setenv(f"AWS_{name}", value)
-        monkeypatch.setattr("reducer.storage.store.PAUSE_SECONDS", (0,))
+        monkeypatch.setattr("reducer.storage.store.PAUSE_SECONDS", ())
         bucket = relay.bucket = boto3.resource("s3", endpoint_url=f"http://{moto}").create_bucket(Bucket="bucket")
         for key, data in files_in(shards).items():
             bucket.put_object(Key=key, Body=data)
@@ -107,14 +107,17 @@ def test_workers_read_s3_themselves(s3, shards):
 
 
 @pytest.mark.parametrize("name", ["jsonl/part-0003.jsonl", "parquet/part-0003.parquet"])
-def test_a_cut_download_is_retried_or_is_an_error(s3, shards, name):
-    s3.cuts += [4000] * 2
+def test_a_cut_download_is_retried(s3, shards, name):
+    s3.cuts.append(4000)
     assert on_disk(f"s3://bucket/{name}", "cut.jsonl", rows=200) == on_disk(shards / name, rows=200)
     assert not s3.cuts
+
+
+def test_a_download_that_keeps_being_cut_is_an_error(s3):
     s3.cuts += [4000] * 100
-    with pytest.raises(reducer.ReducerError, match=f"^s3://bucket/{name} cannot be read"):
-        on_disk(f"s3://bucket/{name}", "never.jsonl")
-    assert not os.path.exists("never.jsonl")
+    with pytest.raises(reducer.ReducerError, match=r"^s3://bucket/jsonl/part-0001\.jsonl cannot be read"):
+        on_disk("s3://bucket/jsonl")
+    assert os.listdir() == []
 
 
 def test_an_object_replaced_in_mid_run_is_an_error(s3):

@@ -60,7 +60,7 @@ class Url:
     def scrubbed(self, text: str) -> str:
         """A library's message on one line, without this URL's secrets or those of any URL that it quotes."""
         text = re.sub(r"\?[^\s'\"]+", "", re.sub(r"://[^\s/]*@", "://", text))
-        values = [pair.split("=", 1)[-1] for pair in self.query.split("&")]
+        values = [part for pair in self.query.split("&") for part in pair.split("=", 1)]
         # A short value, such as the 1 of dl=1, is no secret, and would be found all over the message.
         secrets = {*self.login.split(":", 1), *(value for value in values if len(value) >= 8)} - {""}
         spellings = {each for secret in secrets for each in (secret, unquote(secret), quote(unquote(secret), safe=""))}

@@ -165,7 +165,7 @@ def _body(response: requests.Response) -> Iterator[bytes]:
 
 
 def _facts(response: requests.Response) -> tuple[int | None, str | None]:
-    """The whole object's size and version. A server without ranges may date each answer anew, so its dates say nothing."""
+    """The whole object's size and version. A server without ranges may date each answer anew."""
     ranged, headers = response.status_code == 206, response.headers
     size = re.search(r"\d+$", headers.get("Content-Range" if ranged else "Content-Length", ""))
     version = headers.get("ETag") or (headers.get("Last-Modified") if ranged else None)
