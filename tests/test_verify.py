@@ -68,6 +68,13 @@ def test_a_class_too_rare_to_expect_is_named_and_passes():
     assert (result.passed, result.checks[0].missing_classes) == (True, ["single"])
 
 
+def test_the_head_fails_when_it_holds_half_of_many_small_classes():
+    table = pa.table({"topic": [f"topic {at // 8}" for at in range(800)]})
+    result = reducer.verify(table, table.slice(0, 320))
+    assert not any(share.drifted for share in result.checks[0].shares)
+    assert "60 are missing" in result.failures[0]
+
+
 def test_a_common_value_among_very_many_is_a_class():
     rows = [{"site": "big.example" if at % 25 == 0 else f"{at * 7919 % 20_000}.example"} for at in range(20_000)]
     kept = random.Random(0).sample([row for row in rows if row["site"] != "big.example"], 1000)

@@ -10,8 +10,9 @@ from reducer.formats.codec import Codec
 from reducer.reading.batch import Batch
 from reducer.runtime.scratch import Scratch
 from reducer.sink.layout import declared_layout, seen_layout
+from reducer.sink.records import Records
 from reducer.sink.target import Target
-from reducer.sink.writers import Records, writer_for
+from reducer.sink.writers import writer_for
 
 _TRIAL_BYTES = 3 << 20
 

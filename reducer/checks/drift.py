@@ -94,7 +94,8 @@ def checked(source: Counts, sample: Counts, sizes: Sizes) -> Check:
     hits, misses = after * rows, (1 - after) * rows
     tail = np.where(after > before, betainc(hits, misses + 1, before), betainc(misses, hits + 1, 1 - before))
     gaps = np.abs(after - before)
-    p_values = np.minimum(np.where(is_open, tail, 0) * 2 * max(is_open.sum(), 1) * sizes.checks, 1)
+    tests = 2 * max(int(is_open.sum()), 1) * sizes.checks
+    p_values = np.minimum(np.where(is_open, tail, 0) * tests, 1)
     p_values[gaps < 1e-9] = 1
     drifted, names, deviation = p_values < FALSE_ALARM_RATE, scale.names(), np.sqrt(variance)
     source_rows, sample_rows = scale.subgroups(source.rows), scale.subgroups(sample.rows)
@@ -122,17 +123,35 @@ def checked(source: Counts, sample: Counts, sizes: Sizes) -> Check:
         subject = f"class {clipped(name)}" if scale.measure == "class" and name not in (NO_VALUE, OTHER) else name
         outcome = f"{after[worst]:.2%} of the sample" if sample_rows[worst] else "missing from the sample"
         finding = f"{subject} is {before[worst]:.2%} of the source and {outcome} (noise ±{Z_95 * deviation[worst]:.2%})"
+    p_value = float(p_values.min())
+    if sizes.plain and not isinstance(scale, Ordered):
+        p_value = min(p_value, _chance_of_mix(before, after, sizes.sample_rows) * tests)
+        if finding is None and p_value < FALSE_ALARM_RATE:
+            lacking = f"; {len(missing):,} are missing, such as {clipped(names[missing[0]])}" if missing else ""
+            finding = f"the {len(shares):,} classes differ together by {distance:.2%} (noise {noise:.2%}){lacking}"
     return Check(
         column=scale.column,
         measure=scale.measure,
         distance=float(distance),
         noise=min(float(noise), 1),
-        p_value=float(p_values.min()),
+        p_value=p_value,
         drifted=finding,
         shares=shares,
         missing_classes=[names[at] for at in missing],
         welch=_welch(source.moments, sample.moments) if scale.measure == "length" else None,
     )
+
+
+def _chance_of_mix(before: np.ndarray, after: np.ndarray, rows: int) -> float:
+    """A bound on the G-test's p-value that holds however rare the classes are (Agrawal, 2020).
+
+    It finds many small classes that are each a little off, as in the head of a file that is grouped by them.
+    """
+    both, freedom = (before > 0) & (after > 0), np.count_nonzero(before) - 1
+    divergence = rows * float((after[both] * np.log(after[both] / before[both])).sum())
+    if not 0 < freedom < divergence:
+        return 1
+    return math.exp(freedom - divergence + freedom * math.log(divergence / freedom))
 
 
 def _histogram(source: Counts, sample: Counts, sizes: Sizes) -> list[Share]:

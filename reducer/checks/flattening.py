@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from reducer.arrays import bytes_of, mask_of, offsets_of, whole
+from reducer.arrays import mask_of
 from reducer.checks.leaves import BinaryLeaf, Leaf, NestedLeaf, NumberLeaf, TextLeaf, TimeLeaf
 from reducer.errors import RecordError
+from reducer.formats.arrow import ArrowShape
 from reducer.formats.arrow_types import is_list, is_text
-from reducer.formats.codec import is_utf8
 from reducer.formats.column import CellColumn, Column, ObjectColumn
 from reducer.formats.json import JsonCodec
 from reducer.formats.json_values import Field, transposed
@@ -64,7 +64,7 @@ class Flattener:
     def parsed(self, batch: Batch) -> Parsed:
         """The part of the work that may run on any thread."""
         if batch.codec.family == "json":
-            return Parsed(batch, _flat_json(batch.payload.column(0), self._flat_schema))
+            return Parsed(batch, _flat_json(batch, self._flat_schema))
         with batch.located():
             records = batch.codec.decode(batch.payload)
             arrays = records.arrays(records.shape.schema)
@@ -181,25 +181,13 @@ def _cell_value(text: str) -> Any:
         return text
 
 
-def _flat_json(records: pa.Array, schema: pa.Schema | None) -> dict[str, pa.Array] | None:
-    """The columns by Arrow's parser, which runs beside other threads. None unless all records fit the schema."""
-    from pyarrow import json as arrow_json
-
-    data, offsets = bytes_of(records), offsets_of(records)
+def _flat_json(batch: Batch, schema: pa.Schema | None) -> dict[str, pa.Array] | None:
+    """The columns, if all records fit the schema."""
     # Arrow spends a cell on every absent key, which sparse records cannot afford.
-    if not schema or len(records) * len(schema) > len(data) // 4:
+    if not schema or len(batch) * len(schema) > batch.payload.nbytes // 4:
         return None
-    if (data[offsets[:-1] - offsets[0]] != ord("{")).any() or not is_utf8(records):
-        return None
-    try:
-        table = arrow_json.read_json(
-            pa.BufferReader(data.data),
-            arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
-        )
-    except pa.ArrowException:
-        return None
-    return dict(zip(schema.names, map(whole, table.columns), strict=True)) if len(table) == len(records) else None
+    records = batch.codec.decode_as(batch.payload, ArrowShape(schema))
+    return records.arrays(schema) if records else None
 
 
 def _scalars(values: list[Any], types: frozenset[type]) -> pa.Array:

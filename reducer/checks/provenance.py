@@ -12,7 +12,7 @@ from reducer.options import ReadOptions, flag
 from reducer.plan import Plan
 from reducer.reading.dataset import Dataset
 from reducer.replay.paths import resolved
-from reducer.storage.inputs import expand, listed
+from reducer.storage.inputs import expand
 from reducer.storage.names import MANIFEST_SUFFIX, format_and_compression
 
 _DESIGN_OPTIONS = ("key", "window", "time", "weight")
@@ -48,12 +48,12 @@ def _reading(given: VerifyOptions) -> dict[str, Any]:
     return {name.rstrip("_"): value for name, value in given.given.items() if name in ReadOptions.declared()}
 
 
-def plan_for(found: Found | None, given: VerifyOptions, source: Any) -> Plan:
+def plan_for(found: Found | None, given: VerifyOptions, source: list[Any]) -> Plan:
     """The options that the sample was drawn with, as far as they are known."""
     if found is None:
         return Plan.parse(_reading(given) | {name: given.given.get(name) for name in ("key", "window", "time")})
     recorded = dict(found.manifest.options)
-    first = next(iter(listed(source)), None)
+    first = next(iter(source), None)
     if isinstance(first, str | os.PathLike) and format_and_compression(os.fspath(first))[0] == "parquet":
         recorded.pop("from", None)  # The same rows, converted since.
     return Plan.parse(recorded | _reading(given))

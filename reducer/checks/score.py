@@ -182,7 +182,7 @@ class _Run:
         def chunks() -> Iterator[np.ndarray]:
             for rows in self._rows.chunks():
                 inputs, labels = np.divmod(rows["group"], MOST_GROUPS)
-                rows["weight"] /= self._totals[1, inputs]  # Each fold counts the same.
+                rows["weight"] *= (self._totals[1, 0] / self._totals[1])[inputs]  # Each fold counts the same.
                 rows["group"] = group_of(inputs, labels)
                 rows["unit"] ^= scrambled(rows["group"], 0, "group")
                 yield rows

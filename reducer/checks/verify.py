@@ -29,7 +29,7 @@ from reducer.reports.files import report_files
 from reducer.reports.of_verification import report_of
 from reducer.runtime.limits import limits_for
 from reducer.sampling.draws import scrambled, thresholds_for
-from reducer.storage.inputs import Input
+from reducer.storage.inputs import Input, listed
 
 _PILOT_BYTES = 32 << 20
 _LEAST_PILOT_SHARE = 0.01
@@ -43,11 +43,9 @@ def verify(source: Any, sample: Any, *, on_progress: OnProgress | None = None, *
     Each is a path, folder, glob, URL, `-` or Arrow stream, or a list of them. The keywords are the options of
     `reducer verify`.
     """
-    given = VerifyOptions.parse(options)
+    given, source = VerifyOptions.parse(options), listed(source)
     sample_name = os.fspath(sample) if isinstance(sample, str | os.PathLike) else None
-    if sample_name == "-" and "-" in [
-        item for item in (source if isinstance(source, list) else [source]) if isinstance(item, str)
-    ]:
+    if sample_name == "-" and any(isinstance(item, str) and item == "-" for item in source):
         raise UsageError("Standard input can be read only once. Give - for the source or for the sample.")
     with io_errors():
         found = manifest_for(sample_name, given)

@@ -70,7 +70,7 @@ def _made(
     reasons = ["--force was given"] if always else list(_reasons(inputs, plan, destinations, earlier, states))
     if not reasons:
         whole = manifest_of_folds(earlier, shown(output), destinations.relative(output)) if plan.folds else earlier[0]
-        return run_of(whole, "up_to_date")
+        return run_of(replace(whole, output=shown(output)), "up_to_date")
     if earlier and not plan.force and not plan.dry_run:
         _check_replaceable(plan, destinations, earlier, states)
         keywords = keywords | {"force": True}
