@@ -5,7 +5,7 @@ WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY reducer reducer
 RUN python -m venv --without-pip /opt/reducer \
-    && python -m pip --python /opt/reducer install --no-cache-dir ".[${EXTRAS}]"
+    && python -m pip --python /opt/reducer install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim
 COPY --from=build /opt/reducer /opt/reducer
