@@ -2,8 +2,8 @@
 
     python -m bench.fuzz_splitters --seconds 180
 
-Each case is generated text, often damaged, cut at a random block size. The records and their lines must be those that
-the standard library finds, and text that it refuses must be refused. A failure prints the seed that repeats it.
+Each case is generated text, often damaged, cut at random block and window sizes. The records and their lines must be
+those that the standard library finds, and text that it refuses must be refused. A failure prints its seed.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from typing import Any
 import pyarrow as pa
 
 from reducer.errors import RecordError
+from reducer.formats import splitting
 from reducer.formats.codec import raw_payload
 from reducer.formats.csv import CsvCodec
 from reducer.formats.csv_split import CsvSplitter, Dialect
@@ -57,6 +58,7 @@ def damaged(text: str, rng: random.Random) -> str:
 
 
 def found_in(text: str, splitter: Splitter, parse: Callable[[pa.RecordBatch], list[Any]], rng: random.Random) -> Found:
+    splitting.WINDOW_BYTES = rng.choice([1, 3, 11, 9999])
     blocks = split(Peekable(io.BytesIO(text.encode())), splitter, 1 << 20, block_bytes=rng.choice([1, 2, 7, 30, 999]))
     try:
         return [pair for raws, lines in blocks for pair in zip(parse(raw_payload(raws)), lines.tolist(), strict=True)]

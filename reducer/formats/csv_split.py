@@ -7,13 +7,14 @@ second, which numpy computes for a whole block.
 """
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from reducer.arrays import positions_of, texts_from
 from reducer.errors import RecordError
-from reducer.formats.splitting import Cut, without
+from reducer.formats.splitting import Cut, windows, without
 from reducer.runtime.sorting import run_starts
 
 STRAY_QUOTE = (
@@ -76,15 +77,26 @@ class CsvSplitter:
         self._blank_byte = np.zeros(256, bool)
         self._blank_byte[list(b" \t\r\n" + dialect.delimiter.encode())] = True
 
+    def _scan(self, data: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """For each window: where records start and on which lines, and the same for stray marks."""
+        zero, line, inside = np.zeros(1, np.int64), 0, False
+        yield zero, zero, zero[:0], zero[:0]
+        for start, stop in windows(data, ord('"')):
+            window = data[start:stop]
+            if inside or (start and data[start - 1] not in (self.newline, ord(self._dialect.delimiter))):
+                begun = list(b'"' * inside + b"\xff")  # Stands for the part of this cell that came before.
+                window, start = np.insert(window, 0, begun), start - len(begun)
+            newlines, quotes = positions_of(window, self.newline), quotes_in(window, self._dialect)
+            closing = np.flatnonzero(~quotes.inside[np.searchsorted(quotes.starts, newlines)])
+            stray_lines = np.searchsorted(newlines, quotes.strays) + line
+            yield newlines[closing] + (start + 1), closing + (line + 1), quotes.strays + start, stray_lines
+            line, inside = line + len(newlines), bool(quotes.inside[len(quotes.starts)])
+
     def cut(self, data: np.ndarray, last: bool) -> Cut:
-        newlines = positions_of(data, self.newline)
-        quotes = quotes_in(data, self._dialect)
-        closing = np.flatnonzero(~quotes.inside[np.searchsorted(quotes.starts, newlines)])
-        offsets = np.concatenate([[0], newlines[closing] + 1])
-        lines = np.concatenate([[0], closing + 1])
-        if self._strict is not None and len(quotes.strays):
-            faulty = lines[np.searchsorted(offsets, quotes.strays, "right") - 1]
-            if len(faulty := faulty[self._strict | (np.searchsorted(newlines, quotes.strays) > faulty)]):
+        offsets, lines, strays, stray_lines = map(np.concatenate, zip(*self._scan(data), strict=True))
+        if self._strict is not None and len(strays):
+            faulty = lines[np.searchsorted(offsets, strays, "right") - 1]
+            if len(faulty := faulty[self._strict | (stray_lines > faulty)]):
                 raise RecordError(int(faulty[0]), STRAY_QUOTE)
         if last and offsets[-1] < len(data):
             raise RecordError(

@@ -1,16 +1,18 @@
 """Finding JSON records: one a line, the items of a top-level array, or objects printed over several lines."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reducer.arrays import bytes_of, glued, positions_of, texts_from
 from reducer.errors import RecordError
-from reducer.formats.splitting import Cut, without
+from reducer.formats.splitting import Cut, windows, without
 from reducer.runtime.sorting import run_starts
 
 _BLANK = r"^[ \t\r\n]*$"
-_NOT_SPACE = np.array([byte not in b" \t\r\n" for byte in range(256)])
+_NOT_SPACE = re.compile(rb"[^ \t\r\n]")
 
 
 class LineSplitter:
@@ -35,20 +37,19 @@ class NestedSplitter:
         self._opened = self._closed = self._any_item = False
 
     def cut(self, data: np.ndarray, last: bool) -> Cut:
-        newlines = positions_of(data, 10)
-        start = 0
+        start, none = 0, np.empty(0, np.int64)
         if self._array and not self._opened:
             if not (data == ord("[")).any():
-                return Cut(pa.array([], pa.binary()), newlines[:0], len(data), len(newlines))
+                return Cut(pa.array([], pa.binary()), none, len(data), len(positions_of(data, 10)))
             start, self._opened = int(np.argmax(data == ord("["))) + 1, True
-        ends = newlines[:0] if self._closed else self._ends(data, start)
+        ends = none if self._closed else self._ends(data, start)
         offsets = np.concatenate([[start], ends])
         used = int(offsets[-1])
         # White space before the next record is no part of it, and must not count towards its length or its line.
-        filled = _NOT_SPACE[data[used:]]
-        used += int(np.argmax(filled)) if filled.any() else len(filled)
+        used = found.start() if (found := _NOT_SPACE.search(data.data, used)) else len(data)
+        newlines = positions_of(data[:used], 10)
         if (last or self._closed) and used < len(data):
-            line = int(np.searchsorted(newlines, used))
+            line = len(newlines)
             if self._closed:
                 raise RecordError(line, "there is more after the array's closing ]. A record must be a JSON object.")
             raise RecordError(line, "the file ends inside this record, so it is truncated or a bracket is unclosed.")
@@ -66,26 +67,31 @@ class NestedSplitter:
         if self._closed and not self._any_item and len(records) == 1 and len(bytes_of(records)) == 1:
             records, lines = records[:0], lines[:0]  # The empty array.
         self._any_item |= len(ends) > 0
-        return Cut(records, lines, used, int(np.searchsorted(newlines, used)))
+        return Cut(records, lines, used, len(newlines))
 
     def _ends(self, data: np.ndarray, start: int) -> np.ndarray:
         """The offset just past each whole record, or in an array past the comma or bracket that follows it."""
-        data = data[start:]
-        is_quote = np.append(data == ord('"'), False)
-        is_quote[_escaped(data)] = False
-        quotes = np.flatnonzero(is_quote)
-        folded = data | 32  # [ and ] differ from { and } in this bit alone.
-        marks = np.flatnonzero((folded == ord("{")) | (folded == ord("}")) | (data == ord(",")))
-        marks = marks[np.searchsorted(quotes, marks) % 2 == 0]
-        steps = (folded[marks] == ord("{")).astype(np.int32) - (folded[marks] == ord("}"))
-        depths = np.cumsum(steps)
-        if not self._array:
-            return marks[(depths <= 0) & (steps < 0)] + start + 1
-        ends = marks[(depths == 0) & (steps == 0)]
-        if (depths < 0).any():
-            closing = marks[np.argmax(depths < 0)]
-            ends, self._closed = np.append(ends[ends < closing], closing), True
-        return ends + start + 1
+        found = [np.empty(0, np.int64)]
+        depth = quotes_before = 0
+        for first, stop in windows(data[start:], ord("\\")):
+            window = data[start + first : start + stop]
+            is_quote = np.append(window == ord('"'), False)
+            is_quote[_escaped(window)] = False
+            quotes = np.flatnonzero(is_quote)
+            folded = window | 32  # [ and ] differ from { and } in this bit alone.
+            marks = np.flatnonzero((folded == ord("{")) | (folded == ord("}")) | (window == ord(",")))
+            marks = marks[np.searchsorted(quotes, marks) % 2 == quotes_before % 2]
+            steps = (folded[marks] == ord("{")).astype(np.int32) - (folded[marks] == ord("}"))
+            depths = np.cumsum(steps) + depth
+            depth, quotes_before = depth + int(steps.sum()), quotes_before + len(quotes)
+            ends = marks[(depths == 0) & (steps == 0) if self._array else (depths <= 0) & (steps < 0)]
+            if self._array and (depths < 0).any():
+                closing = marks[np.argmax(depths < 0)]
+                ends, self._closed = np.append(ends[ends < closing], closing), True
+            found.append(ends + (start + first + 1))
+            if self._closed:
+                break
+        return np.concatenate(found)
 
 
 def _escaped(data: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Cutting a stream of text into blocks of whole records. Holds one block, or one record if that is longer."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
@@ -12,6 +13,7 @@ from reducer.quantities import readable_size
 from reducer.storage.streams import Peekable
 
 BLOCK_BYTES = 2 << 20
+WINDOW_BYTES = 3 << 20
 
 
 class Cut(NamedTuple):
@@ -64,6 +66,21 @@ def split(
             yield cut.records, cut.lines + first_line
         first_line += cut.lines_used
         rest = data[cut.bytes_used : filled]
+
+
+def windows(data: np.ndarray, byte: int) -> Iterator[tuple[int, int]]:
+    """Start and stop of each part of a block, never cut just after `byte`.
+
+    A block grows to hold a long record, and the positions of all its marks at once would take ten times its size.
+    """
+    start = 0
+    while start < len(data):
+        stop = min(start + WINDOW_BYTES, len(data))
+        if data[stop - 1] == byte:
+            other = re.compile(rb"[^\x%02x]" % byte).search(data.data, stop)
+            stop = other.end() if other else len(data)
+        yield start, stop
+        start = stop
 
 
 def without(records: pa.Array, lines: np.ndarray, suspects: np.ndarray, blank: str) -> tuple[pa.Array, np.ndarray]:
