@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from reducer.errors import ReducerError, UsageError
-from reducer.manifest import Manifest
+from reducer.manifest import Manifest, relative_path
 from reducer.plan import Plan
 from reducer.storage.names import MANIFEST_SUFFIX, is_url, shown
 from reducer.storage.outputs import Output, Outputs, is_file, is_stream
@@ -62,14 +62,12 @@ class Destinations:
                 raise _not_ours(rejects)
 
     def relative(self, path: str | None, fold: int = 0) -> str | None:
-        """A path as a manifest holds it: from the manifest's own folder, so that the two can move together."""
+        """A path as a manifest holds it: None for a pipe."""
         if path is None or is_url(path):
             return path and shown(path)
         manifest = self.manifest_names[fold if self.each_fold else 0] if self.manifest_names else "-"
         folder = os.path.dirname(manifest) if is_file(manifest) else ""
-        where = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-        relative = os.path.relpath(where, os.path.realpath(folder))
-        return None if is_stream(path) else relative.encode(errors="backslashreplace").decode()  # JSON holds only text.
+        return None if is_stream(path) else relative_path(path, folder)
 
 
 def _beside(output: str) -> str:

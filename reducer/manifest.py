@@ -77,6 +77,17 @@ class _Versioned(msgspec.Struct):
     manifest_version: int
 
 
+def storable(text: str) -> str:
+    """A file's name need not be UTF-8, and JSON must be."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def relative_path(path: str, folder: str) -> str:
+    """A path as a manifest in `folder` holds it, so that the two can move together."""
+    where = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+    return storable(os.path.relpath(where, os.path.realpath(folder)))
+
+
 def library_versions(compressed: bool) -> dict[str, str]:
     """The versions of what decides an output's bytes."""
     import sys

@@ -70,6 +70,13 @@ class Options:
             given[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
         return cls(given, **values)
 
+    @property
+    def recorded(self) -> dict[str, Any]:
+        """The options that decide what is written, as the caller gave them."""
+        return {
+            name: self.given[name] for name, option in self.declared().items() if option.recorded and name in self.given
+        }
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ReadOptions(Options):

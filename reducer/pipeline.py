@@ -12,22 +12,21 @@ import numpy as np
 
 from reducer.destinations import Destinations
 from reducer.errors import DataError, SizeError, UsageError, clipped, io_errors
-from reducer.fitting import Fit, Fitter, capacity_of
+from reducer.fitting.fitter import Fit, Fitter, with_more_caution
+from reducer.fitting.scale import Scale, foresight_for
 from reducer.manifest import Manifest
 from reducer.operators.cleaning import Cleaning
 from reducer.operators.duplicates import with_duplicates
 from reducer.operators.keep_ids import KeepIds
 from reducer.plan import Plan
-from reducer.reading.batch import NUMBER_BITS, place
 from reducer.reading.dataset import Dataset, OnProgress, scratch_for
 from reducer.reading.engine import Engine
 from reducer.reporting import manifest_of, manifest_of_folds
 from reducer.runtime.limits import limits_for
 from reducer.runtime.sorting import joined, sorted_by
 from reducer.sampling.bands import stratifier_for
-from reducer.sampling.pool import Caution, Foresight
+from reducer.sampling.pool import Caution
 from reducer.sampling.scan import Rules, Scan
-from reducer.sampling.solver import Shortfall
 from reducer.sink.encoder import Encoder
 from reducer.sink.target import Target, named_format
 from reducer.storage.inputs import expand, listed
@@ -130,7 +129,7 @@ def _executor(plan: Plan, given: Executor | None, dataset: Dataset, stack: ExitS
 def _cautions(plan: Plan, dataset: Dataset) -> list[Caution]:
     """How boldly each try may drop candidates. A pipe has one try, so it never drops on a guess."""
     if dataset.replayable:
-        guessable = (plan.budget or plan.loaded_budget) and not plan.head
+        guessable = plan.byte_cap and not plan.head
         return list(Caution)[0 if guessable else 1 :]
     # The gate's slack for a stratum counts on rows being drawn one by one.
     return [Caution.KEEP_ALL if plan.key and plan.stratify else Caution.PROOF]
@@ -139,13 +138,8 @@ def _cautions(plan: Plan, dataset: Dataset) -> list[Caution]:
 def _sample(rules: Rules, target: Target, engine: Engine, destinations: Destinations) -> tuple[Scan, list[Fit]]:
     plan, dataset = rules.plan, engine.dataset
 
-    def share_read() -> float | None:
-        return dataset.done_bytes / total if (total := dataset.total_bytes) else None
-
-    *bold, last = _cautions(plan, dataset)
-    for caution in (*bold, last):
-        # The gate has an encoder of its own, so that what it learns cannot sway the solver.
-        foresight = Foresight(caution, partial(capacity_of, plan, Encoder(target, dataset)), share_read)
+    def attempt(caution: Caution, may_retry: bool) -> tuple[Scan, list[Fit]]:
+        foresight = foresight_for(plan, target, dataset, caution)
         if engine.executor:
             from reducer.sampling.distributed import distributed_scan
 
@@ -153,11 +147,9 @@ def _sample(rules: Rules, target: Target, engine: Engine, destinations: Destinat
         else:
             scan = engine.run(partial(Scan, rules, foresight, True))
         _check(scan, dataset)
-        try:
-            return scan, _fit(scan, Encoder(target, dataset), dataset, destinations, may_retry=caution != last)
-        except Shortfall:
-            del scan
-    raise AssertionError("the last try cannot fall short")
+        return scan, _fit(scan, Encoder(target, dataset), dataset, destinations, may_retry)
+
+    return with_more_caution(_cautions(plan, dataset), attempt)
 
 
 def _check(scan: Scan, dataset: Dataset) -> None:
@@ -175,10 +167,7 @@ def _check(scan: Scan, dataset: Dataset) -> None:
     for uses in _overlapping(sorted_by("draw", scan.key_uses.chunks(), dataset.scratch)) if scan.key_uses else ():
         spans = np.flatnonzero((uses["draw"][1:] == uses["draw"][:-1]) & (uses["stratum"][1:] != uses["stratum"][:-1]))
         if len(spans):
-            codes = (divmod(code, 1 << NUMBER_BITS) for code in sorted(uses["line"][spans[0] : spans[0] + 2].tolist()))
-            first, second = (
-                place(dataset.sources[at].input.name, next(iter(dataset.codecs)), line) for at, line in codes
-            )
+            first, second = map(dataset.place_of, sorted(uses["line"][spans[0] : spans[0] + 2].tolist()))
             raise DataError(
                 f"{second}: this row has the same {clipped(plan.key or '')} as {first}, but another stratum. "
                 "A key cannot span strata; stratify on a column that is constant within a key."
@@ -205,9 +194,8 @@ def _fit(scan: Scan, encoder: Encoder, dataset: Dataset, destinations: Destinati
     while stale := [
         at for at in range(plan.fold_count) if at not in fits or not fits[at].encoded.layout.same(encoder.base)
     ]:
-        fits[stale[0]] = Fitter(
-            scan, scan.pools[stale[0]], encoder, destinations.data[stale[0]], dataset, may_retry
-        ).fit()
+        scale = Scale(scan, scan.pools[stale[0]], encoder, destinations.data[stale[0]])
+        fits[stale[0]] = Fitter(scale, dataset, may_retry).fit()
         encoder.shared = fits[stale[0]].encoded.layout
     sized = any(getattr(plan, name) and name in plan.given for name in ("rows", "budget", "loaded_budget"))
     if plan.fold_count > 1 and (

@@ -88,6 +88,10 @@ class Plan(StreamOptions):
         return self.folds or 1
 
     @property
+    def byte_cap(self) -> int | None:
+        return min(filter(None, (self.budget, self.loaded_budget)), default=None)
+
+    @property
     def deduplicates(self) -> bool:
         return bool(self.dedup or self.near_dedup)
 
@@ -103,10 +107,3 @@ class Plan(StreamOptions):
     @property
     def reads_twice(self) -> bool:
         return self.deduplicates or any(axis.bands for axis in self.axes)
-
-    @property
-    def recorded(self) -> dict[str, Any]:
-        """The options that decide what is written, as the caller gave them."""
-        declared = self.declared()
-        kept = {name: self.given[name] for name in declared if name in self.given and declared[name].recorded}
-        return kept | {"seed": self.seed}

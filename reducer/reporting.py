@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +10,8 @@ from msgspec.structs import replace
 
 from reducer.destinations import Destinations
 from reducer.errors import clipped
-from reducer.fitting import Fit
-from reducer.manifest import InputRecord, Manifest, StratumRecord, library_versions
+from reducer.fitting.fitter import Fit
+from reducer.manifest import InputRecord, Manifest, StratumRecord, library_versions, storable
 from reducer.reading.dataset import Dataset
 from reducer.sampling.scan import Scan
 from reducer.sampling.strata import PINNED, label_text
@@ -27,13 +28,13 @@ def manifest_of(
     rows_out, clean = int(fit.rows.sum()), int(scan.strata.rows.sum())
     left_out = {"not_sampled": clean - rows_out} if clean > rows_out else {}
     declared = plan.declared()
-    options = {
+    options: dict[str, Any] = {
         name.rstrip("_"): destinations.relative(value, fold) or value if declared[name].path else value
         for name, value in plan.recorded.items()
-    }
+    } | {"seed": plan.seed}
     inputs = [
         InputRecord(
-            _writable(source.input.name),
+            storable(source.input.name),
             source.input.size if source.hash or source.input.portable else None,
             None if plan.head else source.hash,
             destinations.relative(source.input.name, fold) if source.input.portable else None,
@@ -57,7 +58,7 @@ def manifest_of(
         loaded_bytes=int(fit.encoded.loaded_bytes) if plan.loaded_budget else None,
         weight=clean / rows_out if rows_out and not plan.head else None,
         checked="all" if plan.on_error == "skip" or rows_out == tally.rows_read else "written",
-        output=_writable(output.shown),
+        output=storable(output.shown),
         output_path=destinations.relative(output.name, fold),
         output_format=target.format,
         output_sha256=fit.encoded.sha256,
@@ -69,7 +70,7 @@ def manifest_of(
         strata=_strata(scan, fit) if plan.stratify or ids else [],
         band_edges=[list(edges) for edges in scan.rules.stratifier.edges] if plan.reads_twice else [],
         json_columns=json_columns,
-        notes=list(map(_writable, [*fit.notes, *_notes(scan, fit, json_columns)])),
+        notes=list(map(storable, [*fit.notes, *_notes(scan, fit, json_columns)])),
         versions=library_versions(bool(target.compression)),
         fold=fold + 1 if plan.folds else None,
     )
@@ -98,11 +99,6 @@ def manifest_of_folds(folds: Sequence[Manifest], output: str, output_path: str |
         fold=None,
         folds=list(folds),
     )
-
-
-def _writable(text: str) -> str:
-    """A file's name need not be UTF-8."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _strata(scan: Scan, fit: Fit) -> list[StratumRecord]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from reducer.errors import DataError, clipped, near_matches
 from reducer.formats.codec import Codec
 from reducer.options import ReadOptions
-from reducer.reading.batch import Batch, Origin
+from reducer.reading.batch import NUMBER_BITS, Batch, Origin, place
 from reducer.reading.source import Lane, Opened, Source
 from reducer.runtime.limits import Limits, limits_for
 from reducer.runtime.scratch import Scratch
@@ -105,6 +105,12 @@ class Dataset:
     def missing(self, name: str) -> DataError:
         where = self.sources[0].input.name if len(self.sources) == 1 else "The input"
         return DataError(f"{where} has no column {clipped(name)}. {near_matches(name, self.names)}")
+
+    def place_of(self, line: int) -> str:
+        """Where a record stands, given its input's ordinal above its line."""
+        ordinal, line = divmod(line, 1 << NUMBER_BITS)
+        source = self.sources[ordinal]
+        return place(source.input.name, next(iter(self.codecs)), line)
 
     def _meet(self, origin: Origin) -> None:
         self.codecs.setdefault(origin.codec)

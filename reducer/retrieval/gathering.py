@@ -1,19 +1,18 @@
 """Passes that put a part's records in the library's spool, under draws that the benchmark decides."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from reducer.fitting import capacity_of
+from reducer.fitting.scale import foresight_for
 from reducer.operators.cleaning import Cleaning
 from reducer.plan import Plan
 from reducer.reading.batch import Batch
 from reducer.reading.engine import fill
 from reducer.retrieval.lookup import Lookup, Places
 from reducer.retrieval.parts import Part
-from reducer.sampling.pool import Caution, Foresight
+from reducer.sampling.pool import Caution
 from reducer.sampling.sample import Sample
 from reducer.sampling.scan import Judged, Rules, Scan
 from reducer.sampling.strata import EVERYTHING, PINNED, Stratifier
@@ -36,8 +35,7 @@ class DrawnScan(Scan):
 
     def __init__(self, part: Part, draw: Drawer, plan: Plan, caution: Caution) -> None:
         dataset, self._part, self._draw = part.dataset, part, draw
-        capacity = partial(capacity_of, plan, Encoder(part.target, dataset))
-        foresight = Foresight(caution, capacity, lambda: dataset.done_bytes / (dataset.total_bytes or 1))
+        foresight = foresight_for(plan, part.target, dataset, caution)
         rules = Rules(plan, Cleaning(), Stratifier((), ()), part.target.copies, None)
         super().__init__(rules, foresight, True, dataset.scratch)
         fill(self, dataset)

@@ -1,7 +1,6 @@
 """What a reduced benchmark says of itself: its manifest, with the notes that the summary shows."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,9 +9,8 @@ from msgspec import json
 from msgspec.structs import replace
 
 from reducer.errors import clipped
-from reducer.manifest import InputRecord, library_versions
+from reducer.manifest import InputRecord, library_versions, relative_path, storable
 from reducer.reading.dataset import Dataset
-from reducer.reporting import _writable
 from reducer.retrieval.core import LEAST_NEGATIVES, Choice
 from reducer.retrieval.filling import Filled
 from reducer.retrieval.folder import Folder
@@ -35,7 +33,7 @@ class Reporter:
         self._benchmark, self._tasks, self._options, self._folder = benchmark, tasks, options, to
         datasets = [*(part.dataset for part in benchmark.parts), *runs]
         self._inputs = [
-            InputRecord(_writable(each.input.name), each.input.size, each.hash, self._relative(each.input.path))
+            InputRecord(storable(each.input.name), each.input.size, each.hash, self._relative(each.input.path))
             for dataset in datasets
             for each in dataset.sources
         ]
@@ -46,25 +44,23 @@ class Reporter:
             len(np.unique(qrels.documents[tasks.no_document])),
             tasks.dangling_run_lines,
         )
-        self._source_notes = list(map(_writable, self._notes_on_source(layout)))
+        self._source_notes = list(map(storable, self._notes_on_source(layout)))
 
     @property
     def listing_bytes(self) -> int:
         """About what the names, the options and the notes on the source add to the manifest."""
-        known = [self._inputs, self._source_notes, self._recorded(), _writable(self._folder.name)]
+        known = [self._inputs, self._source_notes, self._recorded(), storable(self._folder.name)]
         return len(json.format(json.encode(known), indent=2))
 
     def _relative(self, path: str | None) -> str | None:
         if path is None:
             return None
-        where = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-        return _writable(os.path.relpath(where, self._folder.path))
+        return relative_path(path, self._folder.path)
 
     def _recorded(self) -> dict[str, Any]:
-        options, declared = self._options, self._options.declared()
-        given = {name: options.given[name] for name in declared if name in options.given and declared[name].recorded}
+        options = self._options
         runs = [record.path or record.name for record in self._inputs[len(self._inputs) - len(options.run) :]]
-        return given | ({"run": runs} if options.run else {}) | {"seed": options.seed}
+        return options.recorded | ({"run": runs} if options.run else {}) | {"seed": options.seed}
 
     def _notes_on_source(self, layout: Layout) -> Iterator[str]:
         tasks, dangling = self._tasks, self._dangling
@@ -106,13 +102,13 @@ class Reporter:
             budget_bytes=options.budget,
             weight=None,
             checked="written",
-            output=_writable(self._folder.name),
+            output=storable(self._folder.name),
             output_path=".",
             output_format=self._benchmark.corpus.target.format,
             output_sha256=hashlib.sha256("".join(file.sha256 for file in files).encode()).hexdigest(),
             options=self._recorded(),
             inputs=self._inputs,
-            notes=list(map(_writable, notes)),
+            notes=list(map(storable, notes)),
             versions=library_versions(any(part.target.compression for part in self._benchmark.parts)),
             split=options.split or DEFAULT_SPLIT,
             queries_in=tasks.eligible,

@@ -115,6 +115,9 @@ class Order:
             )
             yield chunk
 
+    def unit(self, at: int) -> np.void:
+        return next(self.units(at, at + 1))[0]
+
     def selection(self, units: int) -> Selection:
         count = len(self._ranked)
         thresholds, rows = np.zeros(count, np.uint64), np.zeros(count, np.int64)

@@ -44,7 +44,7 @@ class Pool:
         self.gate = Gate(strata, len(plan.shares or ()) + 1, bool(plan.stratify))
         self.offered_bytes = 0
         self.capacity: float | None = None  # As last measured.
-        self._byte_cap = min(filter(None, (plan.budget, plan.loaded_budget)), default=None)
+        self._byte_cap = plan.byte_cap
         self._review_at = FIRST_REVIEW_BYTES * 1.0
         self._live_bytes = self._chunks_after_compaction = 0
         if plan.stratify and plan.fraction and not plan.shares and foresight.caution != Caution.KEEP_ALL:

@@ -127,7 +127,7 @@ class Scan(Survey):
             self._offer(pool, judged, ids, drawn, rows if folds is None else rows[folds[rows] == fold])
         if plan.head:
             gate = self.pools[0].gate
-            spare = MOST_PASSED_OVER if plan.budget or plan.loaded_budget else 0
+            spare = MOST_PASSED_OVER if plan.byte_cap else 0
             self.finished = bool(gate.rates[0] < 1 or gate.offered[0] >= (plan.rows or np.inf) + spare)
 
     def _eligible(self, judged: Judged, rows: np.ndarray, drawn: np.ndarray, whole: np.ndarray) -> np.ndarray:

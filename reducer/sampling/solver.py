@@ -63,8 +63,8 @@ class Search:
                 break
         return max(raw, min(self._scale.cap_bytes, _FIRST_BYTES))
 
-    def run(self) -> tuple[Point | None, Point | None]:
-        """The prefix that fits, if any does, and the shortest known not to."""
+    def run(self, full: float) -> tuple[Point | None, Point | None]:
+        """A prefix that fits, `full` if one can be, and the shortest known not to."""
         raw = self._first_guess()
         low = high = earlier = None
         top, steps = self._top, 0
@@ -81,7 +81,7 @@ class Search:
                 return low, None
             if high and high.prefix.units == (low.prefix.units + 1 if low else self._least):
                 return low, high
-            if low and low.fill >= FULL:
+            if low and low.fill >= full:
                 # An input that fits is kept whole, so the whole is tried if it is near.
                 near = top.bytes <= max(1.1 * low.prefix.bytes, _WHOLE_TRIED_BYTES)
                 if high or self._open_ended or not near:
