@@ -18,7 +18,6 @@ import reducer
 RECORDS = [{"k": k, "t": f"text {k} " * 10} for k in range(3000)]
 DATA = encoded(RECORDS, "jsonl")
 PARTIAL = ".out.jsonl.partial"
-ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's devices and capabilities")
 
 
 def files():
@@ -134,7 +133,7 @@ def test_a_full_disk_leaves_everything_as_it_was(arguments, room, before, comman
     assert files() == before
 
 
-@ON_LINUX
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_failing_side_output_holds_back_the_main_one(before, command):
     said = command("stream", "in.jsonl", "out.jsonl", "--force", "--manifest", "/dev/full", status=1).stderr
     assert "/dev/full: No space left" in said

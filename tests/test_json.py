@@ -158,6 +158,7 @@ MALFORMED = {
     "number": (b"7", "a number, not a JSON object"),
     "null": (b"null", "null, not a JSON object"),
     "two objects": (b'{"k":1}{"k":2}', "not valid JSON"),
+    "CR line ends": (b'{"k":1}\r{"k":2}', "CR alone"),
     "Python's repr": (b"{'k': None}", "not valid JSON"),
     "raw tab": (b'{"t":"a\tb"}', "not valid JSON"),
     "bad escape": (b'{"t":"\\x"}', "not valid JSON"),

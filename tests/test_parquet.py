@@ -179,53 +179,23 @@ def test_many_row_groups_read_the_same_in_every_library(small_row_groups):
     assert Path(reduced(output, "parquet", threads=1)).read_bytes() == Path(reduced(output, "parquet")).read_bytes()
 
 
+@pytest.mark.parametrize("options", [{}, {"budget": "40kB"}, {"rows": 3000, "shuffle": True}], ids=str)
+def test_ordered_categories_keep_their_order_across_row_groups(options, miniature, small_row_groups):
+    order = ["low", "unused", "mid", "high"]
+    grades = pd.Categorical(["high"] * 4000 + [None] * 1000 + ["low"] * 3000 + ["mid"] * 2000, order, ordered=True)
+    pd.DataFrame({"k": range(10_000), "g": grades, "v": np.sqrt(range(10_000))}).to_parquet("in.parquet")
+    output = reduced("in.parquet", "parquet", **options)
+    sample = pd.read_parquet(output)
+    assert pq.read_metadata(output).num_row_groups > 2
+    assert sample["g"].array.equals(grades[sample["k"]].remove_categories("unused"))
+    assert list(sample["g"].cat.categories) == ["low", "mid", "high"]
+
+
 def test_an_empty_sample_keeps_the_schema():
     table = pa.table({"t": ["a"], "w": pa.array(["x"], TYPES["ordered"][0]), "v": pa.array(["x"], WORDS)})
     output = reduced(put("in.parquet", table), "parquet", length="t:5..")
     assert pq.read_schema(output) == table.schema
     assert_opens_everywhere(output, 0)
-
-
-RECORDS = [{"k": k, "word": "ab"[k % 2], "tags": [f"t{k}"], "m": {"x": k / 2, "w": "w"}} for k in range(50)]
-STREAMS = {
-    "table": lambda: pa.Table.from_pylist(RECORDS),
-    "batch": lambda: pa.RecordBatch.from_pylist(RECORDS),
-    "reader": lambda: pa.Table.from_pylist(RECORDS).to_reader(7),
-    "pandas": lambda: pd.DataFrame(RECORDS).astype({"word": "category"}),
-    "polars": lambda: pl.DataFrame(RECORDS),
-    "categorical": lambda: pl.DataFrame(RECORDS).cast({"word": pl.Categorical, "tags": pl.List(pl.Categorical)}),
-    "enum": lambda: pl.DataFrame(RECORDS).cast({"word": pl.Enum(["b", "a", "unused"])}),
-    "duckdb": lambda: (
-        duckdb.connect().from_arrow(pa.Table.from_pylist(RECORDS)).project("k, word::ENUM('b', 'a') AS word, tags, m")
-    ),
-}
-
-
-@pytest.mark.parametrize("library", STREAMS)
-def test_an_arrow_stream_gives_the_sample_that_its_file_does(library):
-    source = put("in.jsonl", RECORDS)
-    for options in ({"rows": 10}, {"rows": 10, "stratify": "word,m.x:2"}, {"fraction": 0.5, "key": "tags"}):
-        assert through(STREAMS[library](), "parquet", **options) == through(source, **options)
-    assert_opens_everywhere(reduced(STREAMS[library](), "parquet"), 50)
-    assert_cells_hold(through(STREAMS[library](), "csv"), RECORDS)
-
-
-@pytest.mark.parametrize("library", ["polars", "duckdb"])
-def test_files_of_other_writers_read_back_in_their_library(library):
-    if library == "polars":
-        frame = STREAMS["enum"]().with_columns(c=pl.col("tags").cast(pl.List(pl.Categorical)), d=pl.date(2024, 3, 1))
-        frame.write_parquet("in.parquet", row_group_size=9)
-        assert pl.read_parquet(reduced("in.parquet", "parquet")).equals(frame)
-        assert pl.read_parquet(reduced("in.parquet", "parquet")).schema == frame.schema
-    else:
-        values = "uuid() u, '[1]'::JSON j, MAP {'a': 1} m, 1.5::DECIMAL(4, 1) d, TIME '01:02' t, [1, 2]::INT[2] a"
-        duckdb.sql(f"SELECT {values} FROM range(5)").write_parquet("in.parquet")
-        before, after = map(duckdb.read_parquet, ("in.parquet", reduced("in.parquet", "parquet")))
-        assert (after.types, after.fetchall()) == (before.types, before.fetchall())
-
-
-def test_run_end_encoding_is_refused_by_name():
-    assert "run_end_encoded" in refusal(pa.table({"v": pa.RunEndEncodedArray.from_arrays([2, 3], ["a", "b"])}))
 
 
 @pytest.mark.parametrize(

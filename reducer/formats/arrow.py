@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,41 +14,51 @@ from reducer.formats.arrow_types import plain, row_bytes, storable, united
 from reducer.formats.codec import MOST_COLUMNS, Codec, Path
 from reducer.formats.column import Column, ObjectColumn
 
+Words = dict[str | bytes, bool]  # A dictionary's values in order, and whether each occurs.
 
-def _index_capacity(kind: pa.DataType) -> int | None:
-    """How many values a dictionary with a narrow index can hold."""
-    if pa.types.is_dictionary(kind) and kind.index_type.bit_width < 32:
-        return 1 << (kind.index_type.bit_width - pa.types.is_signed_integer(kind.index_type))
-    return None
+
+def _capacity(kind: pa.DictionaryType) -> int:
+    return (1 << (kind.index_type.bit_width - pa.types.is_signed_integer(kind.index_type))) - 1
+
+
+def _words_in(values: pa.Array, ordered: bool) -> Words:
+    known: Words = dict.fromkeys(values.dictionary.drop_null().to_pylist(), False) if ordered else {}
+    return known | dict.fromkeys(values.unique().drop_null().to_pylist(), True)
 
 
 class ArrowShape:
-    """`words` are the values seen in each narrow dictionary, or None once they outnumber what its index holds.
+    """A schema, and the words of its dictionaries where they bear on the output.
 
-    pandas gives each shard the narrowest index that its own categories need, and the sample has those of all.
+    pandas gives each shard the narrowest index that its own words need, and the sample has those of all. And readers
+    order categories as they meet them, so every row group must list all the kept words of an ordered dictionary.
     """
 
-    def __init__(self, declared: pa.Schema, words: Mapping[str, frozenset[Any] | None] | None = None) -> None:
+    def __init__(self, declared: pa.Schema, words: Mapping[str, Words] | None = None) -> None:
         self._declared, self._words = declared, words or {}
 
     def __or__(self, other: "ArrowShape") -> "ArrowShape":
         declared, words = united(self._declared, other._declared), {}
         for name in {**self._words, **other._words}:
-            ours, theirs = (shape._words.get(name, frozenset()) for shape in (self, other))
-            if capacity := _index_capacity(declared.field(name).type):
-                both = None if ours is None or theirs is None else ours | theirs
-                words[name] = both if both is not None and len(both) < capacity else None
+            ours, theirs = (shape._words.get(name, {}) for shape in (self, other))
+            if pa.types.is_dictionary(kind := declared.field(name).type):
+                enough = not kind.ordered and len(ours) > _capacity(kind)
+                words[name] = ours if enough else ours | theirs | {word: True for word in ours if ours[word]}
         return ArrowShape(declared, words)
 
     @cached_property
     def schema(self) -> pa.Schema:
         schema = self._declared
-        for at in (schema.get_field_index(name) for name, words in self._words.items() if words is None):
-            field = schema.field(at)
-            schema = schema.set(
-                at, field.with_type(pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered))
-            )
+        for name, words in self._words.items():
+            if sum(words.values()) > _capacity(kind := schema.field(name).type):
+                wider = schema.field(name).with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+                schema = schema.set(schema.get_field_index(name), wider)
         return schema
+
+    @cached_property
+    def categories(self) -> dict[str, list[str | bytes]]:
+        """The words that occur in each ordered dictionary that has any."""
+        ordered = {name: words for name, words in self._words.items() if self._declared.field(name).type.ordered}
+        return {name: used for name, words in ordered.items() if (used := list(filter(words.get, words)))}
 
 
 class ArrowCodec(Codec):
@@ -74,6 +83,12 @@ class ArrowCodec(Codec):
         return len(self.declared)
 
     def payload(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        if batch.schema.equals(self.schema):
+            return batch
+        for at, (found, field) in enumerate(zip(batch.schema, self.declared, strict=True)):
+            if pa.types.is_dictionary(found.type) and not pa.types.is_dictionary(field.type):
+                values = batch.column(at).dictionary_decode()  # No cast decodes nested values, as of pandas' bands.
+                batch = batch.set_column(at, found.with_type(values.type), values)
         for schema in (self.declared, self.schema):  # A dictionary of views cannot be decoded in one step.
             batch = batch if batch.schema.equals(schema) else batch.cast(schema)
         return batch
@@ -128,8 +143,11 @@ class ArrowRecords:
 
     @cached_property
     def shape(self) -> ArrowShape:
-        narrow = (field.name for field in self._declared if _index_capacity(field.type))
-        words = {name: frozenset(self._payload[name].unique().drop_null().to_pylist()) for name in narrow}
+        words = {
+            field.name: _words_in(self._payload[field.name], field.type.ordered)
+            for field in self._declared
+            if pa.types.is_dictionary(field.type) and (field.type.ordered or field.type.bit_width < 32)
+        }
         return ArrowShape(self._declared, words)
 
     def arrays(self, schema: pa.Schema) -> dict[str, pa.Array]:

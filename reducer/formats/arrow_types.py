@@ -17,6 +17,10 @@ def is_text(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 
+def _is_bytes(kind: pa.DataType) -> bool:
+    return is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
+
+
 def is_list(kind: pa.DataType) -> bool:
     """Lists of any layout, and maps."""
     return isinstance(kind, _LISTS)
@@ -46,7 +50,9 @@ def rebuilt(kind: pa.DataType, leaf: Callable[[pa.DataType], pa.DataType]) -> pa
 
 def _unviewed(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, _unviewed(kind.value_type), kind.ordered)
+        values = _unviewed(kind.value_type)
+        # Parquet gives back no other kind of dictionary.
+        return pa.dictionary(kind.index_type, values, kind.ordered) if _is_bytes(values) else values
     return kind if isinstance(kind, pa.BaseExtensionType) else _UNVIEWED.get(kind, kind)
 
 
@@ -58,7 +64,7 @@ def storable(kind: pa.DataType) -> pa.DataType:
 def plain(kind: pa.DataType) -> pa.DataType:
     """Without dictionaries and views, which would carry dropped rows' values along with the kept ones.
 
-    A top-level ordered dictionary stays, since its order is part of the data; it is pruned when it is written.
+    A top-level ordered dictionary stays, since its order is part of the data; unused values go when it is written.
     """
     if pa.types.is_dictionary(kind) and kind.ordered:
         return pa.dictionary(pa.int32(), _unviewed(kind.value_type), True)
@@ -91,7 +97,7 @@ def row_bytes(array: pa.Array) -> np.ndarray | int:
         items, lengths = items_of(array)
         each = row_bytes(items)
         return 4 + (lengths * each if isinstance(each, int) else np.diff(offsets_from(each)[offsets_from(lengths)]))
-    if is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+    if _is_bytes(kind):
         lengths = pc.binary_length(array)
         return 4 + numpy_of(lengths.fill_null(0) if lengths.null_count else lengths)
     return 1 if pa.types.is_null(kind) or pa.types.is_nested(kind) else max(kind.bit_width // 8, 1)

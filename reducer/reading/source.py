@@ -208,7 +208,9 @@ class Source:
             if not (from_decompressor or isinstance(error, OSError | pa.ArrowException | lzma.LZMAError)):
                 raise
             self.input.check_unchanged()
-            cause = " ".join(str(error).split()).rstrip(".")
+            cause = " ".join(str(error).partition(" Detail: Python exception")[0].split()).rstrip(".")
+            if isinstance(self.input, ArrowInput):
+                raise DataError(f"{name} cannot be read as an Arrow table ({cause}).") from error
             raise DataError(f"{name} is damaged, truncated or not in the format expected ({cause}).") from None
 
 

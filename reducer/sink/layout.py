@@ -30,9 +30,13 @@ class Layout:
 
     def same(self, other: "Layout") -> bool:
         """Whether both give the same output."""
-        return list(self.shapes) == list(other.shapes) and all(
-            schema.equals(other.schemas[part]) for part, schema in self.schemas.items()
-        )
+        if list(self.shapes) != list(other.shapes) or self.categories != other.categories:
+            return False
+        return all(schema.equals(other.schemas[part]) for part, schema in self.schemas.items())
+
+    @property
+    def categories(self) -> dict[str, list[str | bytes]]:
+        return shape.categories if isinstance(shape := self.shapes.get("arrow"), ArrowShape) else {}
 
     @cached_property
     def schemas(self) -> dict[str, pa.Schema]:

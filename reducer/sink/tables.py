@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reducer.arrays import numpy_of, whole
+from reducer.arrays import whole
 from reducer.errors import DataError, clipped
 from reducer.formats.arrow_types import plain
 
@@ -29,7 +28,7 @@ def _as_type(name: str, array: pa.Array | None, kind: pa.DataType, count: int) -
 
 
 def stored_schema(schema: pa.Schema) -> pa.Schema:
-    """The schema as declared, but plain where Arrow cannot cast back to it, as for a dictionary of numbers."""
+    """The schema as declared, but plain where Arrow cannot cast back to it."""
 
     def stored(field: pa.Field) -> pa.Field:
         if (kind := plain(field.type)) != field.type:
@@ -42,21 +41,21 @@ def stored_schema(schema: pa.Schema) -> pa.Schema:
     return pa.schema(map(stored, schema), schema.metadata)
 
 
-def table_of(pieces: list[list[pa.Array]], schema: pa.Schema) -> pa.Table:
+def table_of(pieces: list[list[pa.Array]], schema: pa.Schema, categories: Mapping[str, list[str | bytes]]) -> pa.Table:
     """Each piece is one chunk of every column of `schema`, in its plain type."""
     columns = []
     for at, field in enumerate(schema):
         column = pa.chunked_array([piece[at] for piece in pieces], plain(field.type))
         if pa.types.is_dictionary(column.type):
-            column = _pruned(whole(column))
+            column = _recoded(column, categories.get(field.name, []))
         columns.append(
             column if column.type == field.type else _as_type(field.name, whole(column), field.type, len(column))
         )
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def _pruned(array: pa.DictionaryArray) -> pa.Array:
-    """Keep only the dictionary's values that occur, in their order, so that nothing of a dropped row is written."""
-    used = pa.array(np.unique(numpy_of(array.indices.drop_null())), array.indices.type)
-    indices = pc.index_in(array.indices, used).cast(array.indices.type)
-    return pa.DictionaryArray.from_arrays(indices, array.dictionary.take(used), ordered=array.type.ordered)
+def _recoded(column: pa.ChunkedArray, words: list[str | bytes]) -> pa.Array:
+    """With just these words in its dictionary, so that nothing of a dropped row is written."""
+    dictionary = pa.array(words, column.type.value_type)
+    indices = [pc.index_in(chunk.dictionary, dictionary).take(chunk.indices) for chunk in column.chunks]
+    return pa.DictionaryArray.from_arrays(whole(pa.chunked_array(indices, pa.int32())), dictionary, ordered=True)

@@ -69,7 +69,7 @@ class TableWriter(Writer):
         return conformed(arrays, self.schema, len(records.payload))
 
     def table(self, pieces: list[Piece]) -> pa.Table:
-        return table_of(pieces, self.schema)
+        return table_of(pieces, self.schema, self.layout.categories)
 
 
 class ParquetWriter(TableWriter):
