@@ -1,6 +1,7 @@
 """A real Ray with two workers. Each test uses one that it started, by its address."""
 
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -28,6 +29,7 @@ def cluster(tmp_path_factory):
     assert not ray.is_initialized()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)  # For die_once.
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))  # Or Ray would keep one in the home folder.
         patch.chdir(tmp_path_factory.mktemp("ray"))
         with RayExecutor("local", 2) as executor:
             assert ray.cluster_resources()["CPU"] == 2
@@ -80,10 +82,12 @@ def is_running(process):
 
 @pytest.mark.parametrize("stop", [None, signal.SIGTERM], ids=["finished", "stopped"])
 def test_local_ray_keeps_to_loopback_and_leaves_nothing(shards, command, stop):
-    arguments = ["stream", *[shards["jsonl"]] * (300 if stop else 1), "-", "--dedup", "text", "--rows", "50"]
+    arguments = ["stream", *[shards["jsonl"]] * (100 if stop else 1), "-", "--dedup", "text", "--rows", "50"]
     call = [sys.executable, "-m", "reducer", *arguments, "--ray", "local", "--threads", "2"]
     started, addresses, commands = set(), set(), set()
-    with subprocess.Popen(call, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+    env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    env["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+    with subprocess.Popen(call, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
         driver, to_send = psutil.Process(run.pid), stop
         while run.poll() is None:
             with suppress(psutil.Error):

@@ -3,12 +3,12 @@
 import logging
 import os
 import pickle
-import secrets
 import signal
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
@@ -18,7 +18,7 @@ from reducer.runtime.limits import usable_cpus
 from reducer.runtime.process import claim_process
 from reducer.version import VERSION
 
-_LOCAL_STORE_BYTES = 200 * 10**6  # Large results go by file. Ray's own default is 30% of the machine.
+_LOCAL_STORE_BYTES = 100 * 10**6  # Large results go by file. Ray's own default is 30% of the machine.
 _LONGEST_TEMP_PATH = 24  # Ray puts sockets some 80 characters further down, and their paths must stay under 108.
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
@@ -36,7 +36,8 @@ class RayExecutor(Executor):
                 raise missing_extra("--ray", "ray") from None
             self._own_workers = not ray.is_initialized()  # Ray gives each connection its own.
             if self._own_workers:
-                with _reporting(address), _keeping_sigterm():
+                # Ray would replace the process's handler for SIGTERM.
+                with _reporting(address), patch("ray._private.utils.set_sigterm_handler"):
                     if address == "local":
                         _start_local(ray, threads or usable_cpus(), stack)
                     else:
@@ -60,11 +61,9 @@ class RayExecutor(Executor):
 def _start_local(ray: Any, workers: int, stack: ExitStack) -> None:
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH else "/tmp"
     logs = stack.enter_context(tempfile.TemporaryDirectory(prefix="ray-", dir=parent, ignore_cleanup_errors=True))
-    if "RAY_AUTH_MODE" not in os.environ:
-        # Loopback is open to every user of the machine, and Ray runs whatever it is sent.
-        stack.enter_context(_environment(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32)))
     stack.callback(ray.shutdown, wait_for_processes=True)
     with (
+        _uninterrupted(),
         # Ray read its switch for keeping to loopback when it was imported, which may have been before we set it.
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         # Even with the dashboard and usage statistics off, this process asks three clouds' metadata addresses which
@@ -97,14 +96,18 @@ def _environment(**values: str) -> Iterator[None]:
 
 
 @contextmanager
-def _keeping_sigterm() -> Iterator[None]:
-    """Ray puts in a handler of its own."""
-    handler = signal.getsignal(signal.SIGTERM)
+def _uninterrupted() -> Iterator[None]:
+    """Hold back SIGINT and SIGTERM. A Ray that is half started cannot be shut down."""
+    arrived: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, lambda number, frame: arrived.append(number)) for number in numbers}
     try:
         yield
     finally:
-        with suppress(ValueError, TypeError):  # Not the main thread, or a handler from outside Python.
-            signal.signal(signal.SIGTERM, handler)
+        for number, handler in handlers.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+        if arrived:
+            signal.raise_signal(arrived[0])
 
 
 @contextmanager
@@ -142,7 +145,8 @@ class _Task(Future[Any]):
     def result(self, timeout: float | None = None) -> Any:
         errors = self._ray.exceptions
         try:
-            return pickle.loads(self._ray.get(self._reference, timeout=timeout))
+            # Not `ray.get`, which mangles an exception that a signal handler raises while it waits.
+            return pickle.loads(self._reference.future().result(timeout))
         except errors.RayTaskError as error:
             if "No module named" in str(error):
                 raise ReducerError(

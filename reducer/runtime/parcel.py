@@ -10,11 +10,11 @@ from typing import Generic, TypeVar
 from reducer.runtime.scratch import Scratch
 
 Item = TypeVar("Item")
-_INLINE_BYTES = 1 << 20
+_INLINE_BYTES = 1 << 16  # Ray passes a result over 100 kB through shared memory, which counts in RSS at both ends.
 
 
 class Parcel(Generic[Item]):
-    """Items for another process. On shared scratch, all but the first megabyte go by way of a file.
+    """Items for another process. On shared scratch, all but the first few go by way of a file.
 
     Elsewhere all travel with the parcel, and it takes no more of them once it holds `most_bytes`.
     """
