@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as pcsv
 import pyarrow.parquet as pq
+import pytest
 
 import reducer
 
@@ -85,6 +86,14 @@ def files_written(inputs, to, options, **engine):
 
 def assert_same_as_one_machine(inputs, to, options, **engine):
     assert files_written(inputs, to, options, **engine) == files_written(inputs, to, options)
+
+
+def assert_bad_shard_is_named(good, executor):
+    """The run fails while later tasks are still out, and must leave nothing all the same."""
+    Path("bad.jsonl").write_text('{"text": "a"}\n{"text": \n{"text": "b"}\n')
+    with pytest.raises(reducer.DataError, match=r"^bad\.jsonl, line 2"):
+        reducer.stream([good, "bad.jsonl", good], "out.jsonl", dedup="text", executor=executor)
+    assert os.listdir() == ["bad.jsonl"]
 
 
 def die_once(marker, work, task):

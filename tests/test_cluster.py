@@ -9,7 +9,16 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from shards import JOBS, assert_same_as_one_machine, corpus, die_once, files_written, uneven_shards, write_shards
+from shards import (
+    JOBS,
+    assert_bad_shard_is_named,
+    assert_same_as_one_machine,
+    corpus,
+    die_once,
+    files_written,
+    uneven_shards,
+    write_shards,
+)
 
 import reducer
 from reducer.reading.engine import Engine, fetch_rows
@@ -130,10 +139,15 @@ def test_a_thousand_shards_need_few_open_files(processes):
 
 
 def test_a_worker_s_error_names_the_line_and_leaves_nothing(shards, processes):
-    Path("bad.jsonl").write_text('{"text": "a"}\n{"text": \n{"text": "b"}\n')
-    with pytest.raises(reducer.DataError, match=r"bad\.jsonl, line 2"):
-        reducer.stream([shards["jsonl"], "bad.jsonl", shards["csv"]], "out.jsonl", dedup="text", executor=processes)
-    assert os.listdir() == ["bad.jsonl"]
+    assert_bad_shard_is_named(shards["jsonl"], processes)
+
+
+def test_an_input_that_a_worker_cannot_see_is_named(threads, monkeypatch):
+    Path("in.jsonl").write_text('{"id": 1}\n')
+    submit = threads.submit
+    monkeypatch.setattr(threads, "submit", lambda *call: os.unlink("in.jsonl") or submit(*call))
+    with pytest.raises(reducer.ReducerError, match=r"A worker cannot see .*in\.jsonl\. Give a URL"):
+        reducer.stream("in.jsonl", "out.jsonl", rows=1, executor=threads)
 
 
 def test_a_column_that_no_shard_has_is_an_error(shards, threads):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from shards import JOBS, assert_same_as_one_machine, die_once, uneven_shards
+from shards import JOBS, assert_bad_shard_is_named, assert_same_as_one_machine, die_once, uneven_shards
 
 import reducer
 from reducer.runtime.cluster import RayExecutor
@@ -54,10 +54,7 @@ def test_a_worker_killed_in_mid_run_changes_nothing(shards, cluster, job, task, 
 
 
 def test_a_worker_s_error_arrives_as_itself(shards, cluster):
-    Path("bad.jsonl").write_text('{"text": "a"}\n{"text": \n{"text": "b"}\n')
-    with pytest.raises(reducer.DataError, match=r"^bad\.jsonl, line 2"):
-        reducer.stream([shards["jsonl"], "bad.jsonl", shards["csv"]], "out.jsonl", dedup="text", executor=cluster)
-    assert os.listdir() == ["bad.jsonl"]
+    assert_bad_shard_is_named(shards["jsonl"], cluster)
 
 
 def test_a_worker_with_another_version_is_refused(cluster, monkeypatch):
