@@ -201,6 +201,8 @@ def _scalars(values: list[Any], types: frozenset[type]) -> pa.Array:
 
 def _leaf(values: pa.Array, rows: np.ndarray) -> Leaf:
     kind = values.type
+    if pa.types.is_string(kind):
+        return TextLeaf("text", values, rows)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return NumberLeaf("integer" if pa.types.is_integer(kind) else "float", values, rows)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
