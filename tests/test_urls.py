@@ -164,6 +164,12 @@ def test_secrets_are_sent_but_never_written_or_shown(web, command):
     assert b"SECRET" not in b"".join([*web.files.values(), *(run.stdout + run.stderr.encode() for run in runs)])
 
 
+@pytest.mark.parametrize(("arguments", "status"), [(["run"], 2), (["stream", "-", "out.jsonl", "--temp-dir"], 1)])
+def test_a_url_where_a_path_belongs_is_shown_without_its_secrets(web, command, arguments, status):
+    message = command(*arguments, f"http://me:SECRET@{web.address}/a.json?sig=SECRET", status=status).stderr
+    assert f"{web.url}/a.json is" in message and "SECRET" not in message
+
+
 def test_a_server_that_has_gone_is_named_without_the_query(web):
     web.shutdown()
     web.server_close()

@@ -14,6 +14,7 @@ from reducer.runtime.limits import Limits, limits_for
 from reducer.runtime.scratch import Scratch
 from reducer.runtime.threads import interleaved, threaded_map
 from reducer.storage.inputs import expand
+from reducer.storage.names import shown
 
 Result = TypeVar("Result")
 _MOST_NAMES_REMEMBERED = 1000
@@ -154,7 +155,7 @@ def scratch_for(temp_dir: str | None, beside: str | None = None) -> Scratch:
     if temp_dir is not None:
         if not os.path.isdir(temp_dir) or not os.access(temp_dir, os.W_OK):
             raise DataError(
-                f"--temp-dir {temp_dir} is not a folder that can be written to. Create it, or name another."
+                f"--temp-dir {shown(temp_dir)} is not a folder that can be written to. Create it, or name another."
             )
         return Scratch(os.path.abspath(temp_dir))
     choices = (beside, os.environ.get("TMPDIR"), ".")

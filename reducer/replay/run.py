@@ -37,6 +37,8 @@ def run(
     same bytes raises `ReplayError`, and writes nothing. The keywords are the options of `reducer run`.
     """
     path, given = os.fspath(file), RunOptions.parse(options)
+    if is_url(path):
+        raise UsageError(f"{shown(path)} is a URL, and run takes a local file. Download it.")
     with io_errors():
         document = document_in(path)
         if isinstance(document, dict) and "manifest_version" in document:
