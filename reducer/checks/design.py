@@ -15,9 +15,9 @@ from reducer.formats.column import Column
 from reducer.formats.times import microseconds_of
 from reducer.manifest import Manifest
 from reducer.operators.cleaning import Cleaned, Cleaning
+from reducer.operators.draws import hashes_of
 from reducer.plan import Plan
 from reducer.reading.batch import Batch
-from reducer.sampling.draws import hashes_of
 from reducer.sampling.strata import PINNED, Label, Stratifier, label_text
 
 

@@ -18,7 +18,7 @@ from reducer.formats.arrow_text import as_json
 from reducer.formats.arrow_types import items_of
 from reducer.formats.column import Column, ObjectColumn
 from reducer.formats.times import microseconds_of
-from reducer.sampling.draws import hashes_of, scrambled
+from reducer.operators.draws import hashes_of, scrambled
 
 LONGEST_LABEL = 200
 _NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+][0-9]{1,2})?$"

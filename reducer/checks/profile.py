@@ -14,12 +14,12 @@ from reducer.checks.options import ProfileOptions
 from reducer.checks.ordering import direction, is_grouped, period_of
 from reducer.checks.passes import fit_blocks, prepared, room_in
 from reducer.checks.profiles import Bin, ClassShare, ColumnProfile, Profile, Quantiles
+from reducer.checks.reports.files import report_files
+from reducer.checks.reports.of_profile import report_of
 from reducer.checks.survey import ColumnSurvey, Measure, Survey
 from reducer.errors import DataError, RecordError, io_errors
 from reducer.reading.batch import Batch
 from reducer.reading.dataset import Dataset, OnProgress
-from reducer.reports.files import report_files
-from reducer.reports.of_profile import report_of
 from reducer.storage.inputs import listed
 
 _PERCENTS = (1, 5, 25, 50, 75, 95, 99)

@@ -17,11 +17,11 @@ from reducer.checks.passes import fit_blocks, prepared
 from reducer.checks.scores import Score, compared, estimate_of
 from reducer.errors import DataError, RecordError, UsageError, clipped, io_errors
 from reducer.formats.column import Column
+from reducer.operators.draws import hashes_of, scrambled
 from reducer.quantities import label as label_of
 from reducer.reading.batch import Batch
 from reducer.reading.dataset import Dataset, OnProgress
 from reducer.runtime.scratch import Ledger
-from reducer.sampling.draws import hashes_of, scrambled
 
 MOST_GROUPS = 10_000
 _SCALES = (1, 5, 10, 100)

@@ -10,7 +10,7 @@ from reducer.checks.flattening import Flattener, Parsed
 from reducer.checks.leaves import Leaf, NestedLeaf, TextLeaf
 from reducer.checks.sketches import Distinct, Lowest
 from reducer.errors import clipped
-from reducer.sampling.draws import hashes_of, scrambled
+from reducer.operators.draws import hashes_of, scrambled
 
 MOST_CLASSES = 1000
 PREFIX_BYTES = 64

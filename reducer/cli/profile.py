@@ -24,7 +24,7 @@ def command(inputs: Inputs, json: Json = False, quiet: Quiet = False, **options:
     reducer profile shards/ --budget 100MB --embedding-dim 1024 --html profile.html
     """
     from reducer.checks.profile import profile
-    from reducer.reports.of_profile import report_of
+    from reducer.checks.reports.of_profile import report_of
 
     check_stdout(json, options)
     with progress_bar(quiet) as on_progress:

@@ -7,9 +7,9 @@ from typing import Any
 
 import typer
 
+from reducer.checks.reports.document import Chart, Report, Table, percent
 from reducer.cli.terminal import table
 from reducer.errors import UsageError
-from reducer.reports.document import Chart, Report, Table, percent
 
 _MOST_ROWS = 40
 _MOST_BARS = 20

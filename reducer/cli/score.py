@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from reducer.checks.options import ScoreOptions
+from reducer.checks.reports.document import Table
 from reducer.cli.declare import Json, Quiet, with_options
 from reducer.cli.report import fact_lines, failing_if, print_json, table_lines
 from reducer.cli.terminal import progress_bar, say
-from reducer.reports.document import Table
 
 if TYPE_CHECKING:
     from reducer.checks.scores import Score

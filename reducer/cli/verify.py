@@ -26,8 +26,8 @@ def command(paths: Paths, json: Json = False, quiet: Quiet = False, **options: A
     reducer verify in.jsonl sample.parquet --html report.html
     reducer verify chats.jsonl other-tools-sample.csv --key conversation_id
     """
+    from reducer.checks.reports.of_verification import report_of
     from reducer.checks.verify import verify
-    from reducer.reports.of_verification import report_of
 
     *sources, sample = paths
     if not sources:

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from reducer.errors import DataError
 from reducer.formats.column import CellColumn, Column
-from reducer.sampling.draws import hashes_of
+from reducer.operators.draws import hashes_of
 from reducer.storage.inputs import Input
 from reducer.storage.streams import Hashed, decompressed
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from reducer.fitting.fitter import Fit, Fitter, with_more_caution
 from reducer.fitting.scale import Scale
+from reducer.operators.draws import draws_of
 from reducer.plan import Plan
 from reducer.reading.batch import Batch
 from reducer.retrieval.gathering import Drawn, DrawnScan
 from reducer.retrieval.lookup import Places
 from reducer.retrieval.parts import Part
-from reducer.sampling.draws import draws_of
 from reducer.sampling.pool import Caution
 from reducer.sink.encoder import Encoder
 from reducer.storage.outputs import Output

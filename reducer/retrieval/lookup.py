@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reducer.sampling.draws import TOP
+from reducer.operators.draws import TOP
 
 _MOST_SLOT_BITS = 22
 

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from reducer.arrays import glued, mask_of
 from reducer.errors import DataError, RecordError, clipped, near_matches
 from reducer.formats.column import Column
+from reducer.operators.draws import hashes_of
 from reducer.reading.batch import Batch, Origin
 from reducer.reading.dataset import Dataset
 from reducer.retrieval.lookup import Lookup
 from reducer.runtime.scratch import Ledger
-from reducer.sampling.draws import hashes_of
 from reducer.sink.target import Target
 from reducer.storage.names import format_and_compression
 

@@ -11,13 +11,13 @@ from reducer.arrays import mask_of, numpy_of
 from reducer.errors import DataError, RecordError, clipped
 from reducer.formats.codec import is_utf8, text_of
 from reducer.formats.column import Column
+from reducer.operators.draws import hashes_of
 from reducer.reading.batch import Batch
 from reducer.reading.dataset import Dataset
 from reducer.retrieval.lookup import Places
 from reducer.retrieval.parts import Texts
 from reducer.retrieval.rankings import Rankings, entries_of
 from reducer.runtime.sorting import joined
-from reducer.sampling.draws import hashes_of
 
 # For ids with spaces in them, which only the Q0 between them can tell apart.
 _SPACED = r"^(?P<query>.+?)\s+(?:[Qq]0|0)\s+(?P<document>.+?)\s+(?P<rank>\S+)\s+(?P<score>\S+)\s+\S+$"

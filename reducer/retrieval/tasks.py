@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from reducer.errors import DataError, UsageError, clipped
+from reducer.operators.draws import draws_of
 from reducer.reading.batch import Batch
 from reducer.reading.dataset import Dataset, Progress
 from reducer.retrieval.bm25 import Index
@@ -16,7 +17,6 @@ from reducer.retrieval.parts import Part, Texts
 from reducer.retrieval.qrels import Qrels
 from reducer.retrieval.rankings import ENTRY_BYTES, Rankings, entries_of
 from reducer.retrieval.runs import from_runs
-from reducer.sampling.draws import draws_of
 
 THREAD_BYTES = 50_000_000  # What a thread holds while it counts terms or scores.
 _QUERY_ENTRIES = 10  # A query's text and terms take about as much as this many entries of its list.

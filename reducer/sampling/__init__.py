@@ -1,1 +1,1 @@
-"""A sample is a prefix of one order: draws, strata, the spool of candidates, the order and the size solver."""
+"""A sample is a prefix of one order: strata, the spool of candidates, the order and the size solver."""

@@ -10,12 +10,12 @@ from reducer.arrays import mask_of
 from reducer.errors import DataError, RecordError, clipped, near_matches
 from reducer.formats.codec import Codec, carriage_returns
 from reducer.formats.times import microseconds_of
+from reducer.operators import draws
 from reducer.operators.cleaning import Cleaned, Cleaning
 from reducer.plan import Plan
 from reducer.reading.batch import NUMBER_BITS, Batch
 from reducer.reading.engine import Survey
 from reducer.runtime.scratch import Ledger, Scratch, Tape
-from reducer.sampling import draws
 from reducer.sampling.pool import MOST_PASSED_OVER, Foresight, Pool
 from reducer.sampling.spool import TAG, Rows
 from reducer.sampling.strata import PINNED, Label, Strata, Stratifier

@@ -10,9 +10,9 @@ import pyarrow as pa
 from reducer.arrays import numpy_of
 from reducer.errors import DataError, clipped, near_matches
 from reducer.formats.column import CellColumn, Column, identity_of
+from reducer.operators.draws import salt
 from reducer.plan import Axis, Plan
 from reducer.reading.batch import Batch
-from reducer.sampling.draws import salt
 
 MOST_STRATA = 100_000
 _MOST_LABEL_CHARACTERS = 20_000_000

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from reducer.checks.drift import Check, Share, Verification
 from reducer.checks.histograms import number_text
+from reducer.checks.reports.document import Bar, Chart, Report, Table, files_text, percent, rows_text, some
 from reducer.manifest import Manifest
 from reducer.options import flag
 from reducer.quantities import readable_size
-from reducer.reports.document import Bar, Chart, Report, Table, files_text, percent, rows_text, some
 
 _METHODS = {
     "reservoir": "uniform reservoir",
