@@ -22,7 +22,7 @@ from reducer.plan import Plan
 from reducer.reading.dataset import Dataset, OnProgress, scratch_for
 from reducer.reading.engine import Engine
 from reducer.reporting import manifest_of, manifest_of_folds
-from reducer.runtime.limits import limits_for
+from reducer.runtime.limits import cacheable_bytes, limits_for
 from reducer.runtime.sorting import joined, sorted_by
 from reducer.sampling.bands import stratifier_for
 from reducer.sampling.pool import Caution
@@ -99,8 +99,13 @@ def _name_of(given: Any) -> str | None:
 def _open(dataset: Dataset, plan: Plan, cleaning: Cleaning) -> None:
     if plan.reads_twice:
         dataset.make_replayable()
-    for source in dataset.sources if plan.head else ():
-        source.block_bytes = _HEAD_BLOCK_BYTES
+    cached = (dataset.total_bytes or 0) < cacheable_bytes()
+    for source in dataset.sources:
+        source.cached = cached
+        if plan.head:
+            source.block_bytes = _HEAD_BLOCK_BYTES
+        elif dataset.limits.threads > 1 and not plan.reads_twice:
+            source.block_bytes *= 2  # Fewer hand-overs between threads, where there is memory for it.
     named = (plan.key, plan.time, plan.near_dedup, *plan.dedup, *(axis.column for axis in plan.axes), *cleaning.columns)
     dataset.expect([name for name in named if name and name != "*"])
 

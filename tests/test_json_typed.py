@@ -10,15 +10,13 @@ from reducer.formats.json import JsonCodec
 CODEC = JsonCodec()
 USUAL = b'{"i":1,"f":0.5,"s":"a","b":true,"n":null,"l":[1.5],"o":{"k":"v"},"u":18446744073709551615,"e":[]}\n'
 KEYS = [b"i", b"f", b"s", b"b", b"n", b"l", b"o", b"u", b"e", b"new", b"\\u0069"]
-VALUES = (
-    rb"""
+WORDS = rb"""
     0 -1 7 2.0 2.75 1e2 -0 -0.0 01 1. .5 +1 1e400 1e-400 0.1234567890123456789012 9007199254740993 -9007199254740993
     9223372036854775808 18446744073709551616 NaN Infinity true false null nul tru "" "7" "2021-03-04" "\u00e9" "\ud83d"
     "\ud83d\ude00" "\x" "\u0000" [] [null] [1] [9007199254740993] ["a"] [[]] [1,] {} {"k":null} {"k":1} {"j":"v"}
     {"k":"v","k":"w"} 1}{"i":2 1,
-""".split()
-    + [b'"\xff"', b'"\t"', b"1 2", b""]
-)
+"""
+VALUES = [*WORDS.split(), b'"\xff"', b'"\t"', b"1 2", b""]
 
 
 def payload(*records):

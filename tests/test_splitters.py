@@ -30,7 +30,8 @@ RECORDS = st.lists(
 
 def blocks(text, splitter, sizes):
     with patch("reducer.formats.splitting.WINDOW_BYTES", sizes[1]):
-        return list(split(Peekable(io.BytesIO(text.encode())), splitter, 1 << 20, block_bytes=sizes[0]))
+        stream = Peekable(io.BytesIO(text.encode()))
+        return [block[:2] for block in split(stream, splitter, 1 << 20, block_bytes=sizes[0])]
 
 
 def records_and_lines(text, splitter, sizes):

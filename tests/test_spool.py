@@ -1,9 +1,14 @@
 """Small: what is kept on the way follows the output, not the input. Peak RSS itself is measured in bench/."""
 
+import os
+from pathlib import Path
+
 import pytest
 from datasets import piped, records, write
 
+import reducer
 from reducer.sampling.spool import Spool
+from reducer.storage.inputs import FileInput
 
 
 @pytest.mark.parametrize("options", [{"budget": "60kB"}, {"rows": 200}, {"budget": "60kB", "stratify": "label"}])
@@ -17,3 +22,25 @@ def test_the_spool_of_a_pipe_does_not_grow_with_the_input(sample, miniature, mon
             sample(pipe, "out.parquet", **options)
         peaks.append(max(sizes))
     assert peaks[1] < 2 * peaks[0]
+
+
+@pytest.mark.parametrize("source", ["in.jsonl", "in.csv"])
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf", b"\n\n"])
+def test_records_left_in_their_file_come_back_as_spooled_ones_do(sample, miniature, monkeypatch, source, start):
+    Path(source).write_bytes(start + Path(write(source, records(5000))).read_bytes().replace(b"\n", b"\r\n").rstrip())
+    reads, read_at = [], FileInput.read_at
+    monkeypatch.setattr(FileInput, "read_at", lambda *given: reads.append(given) or read_at(*given))
+    from_file = sample(source, "out" + source[2:], fraction=0.5).output_sha256
+    with piped(source) as pipe:
+        assert reads and sample(pipe, "out" + source[2:], fraction=0.5).output_sha256 == from_file
+
+
+def test_a_file_that_changes_before_its_records_are_read_again_is_an_error(miniature):
+    def rewrite(progress):
+        if progress.stage == "Writing" and not rewritten:
+            rewritten.append(write("in.jsonl", records(20_000, seed=1)))
+
+    rewritten = []
+    with pytest.raises(reducer.DataError, match="changed while it was being read"):
+        reducer.stream(write("in.jsonl", records(20_000)), "out.jsonl", fraction=0.5, on_progress=rewrite)
+    assert os.listdir() == ["in.jsonl"]

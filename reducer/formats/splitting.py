@@ -13,7 +13,7 @@ from reducer.quantities import readable_size
 from reducer.storage.streams import Peekable
 
 BLOCK_BYTES = 2 << 20
-WINDOW_BYTES = 3 << 20
+WINDOW_BYTES = 5 << 20
 
 
 class Cut(NamedTuple):
@@ -36,12 +36,18 @@ class Splitter(Protocol):
         """
 
 
+class Block(NamedTuple):
+    records: pa.Array
+    lines: np.ndarray  # That each record starts on.
+    offset: int | None  # Of the records' buffer in the stream, if they stand there just as they do in it.
+
+
 def split(
     stream: Peekable, splitter: Splitter, record_bytes: int, first_line: int = 1, block_bytes: int = BLOCK_BYTES
-) -> Iterator[tuple[pa.Array, np.ndarray]]:
-    """Yield raw records and the line that each starts on. A RecordError's index is a line of the file."""
+) -> Iterator[Block]:
+    """A RecordError's index is a line of the file."""
     rest = np.empty(0, np.uint8)
-    last = False
+    offset, last = 0, False
     while not last:
         if len(rest) > record_bytes:
             raise RecordError(
@@ -63,8 +69,9 @@ def split(
         except RecordError as error:
             raise RecordError(first_line + error.index, error.problem) from None
         if len(cut.records):
-            yield cut.records, cut.lines + first_line
-        first_line += cut.lines_used
+            in_place = not last and cut.records.buffers()[2].address == data.ctypes.data
+            yield Block(cut.records, cut.lines + first_line, offset if in_place else None)
+        first_line, offset = first_line + cut.lines_used, offset + cut.bytes_used
         rest = data[cut.bytes_used : filled]
 
 

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from reducer.arrays import offsets_of
 from reducer.errors import DataError, RecordError, clipped
 from reducer.formats.codec import SKIP_HINT, Codec, MalformedRecord, Path
 from reducer.formats.column import Column
 from reducer.formats.json import TOO_DEEP
+from reducer.storage.inputs import FileInput
 
 # A position is the input's ordinal above this many bits of the record's number.
 NUMBER_BITS = 40
@@ -43,6 +46,14 @@ class Origin:
         return self._found[name]
 
 
+class Extent(NamedTuple):
+    """A buffer of raw records, and where the same bytes stand in a file that is cheap to read again."""
+
+    buffer: pa.Buffer
+    file: FileInput
+    offset: int
+
+
 @dataclass(frozen=True)
 class Batch:
     origin: Origin
@@ -51,6 +62,7 @@ class Batch:
     lines: np.ndarray  # The line that each record starts on, or for Parquet its row; from 1.
     lane: int = 0  # Batches of one input and lane arrive in order.
     stored_bytes: int = 0  # How much of the input as stored this batch accounts for.
+    extent: Extent | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -62,6 +74,13 @@ class Batch:
     @property
     def positions(self) -> np.ndarray:
         return self.numbers.astype(np.uint64) + np.uint64(self.origin.ordinal << NUMBER_BITS)
+
+    def file_ranges(self, rows: np.ndarray) -> np.ndarray | None:
+        """Where each of these records starts and stops in the extent's file. None if they have been copied since."""
+        if self.extent is None or self.payload.column(0).buffers()[2].address != self.extent.buffer.address:
+            return None
+        offsets = offsets_of(self.payload.column(0))
+        return np.stack([offsets[rows], offsets[rows + 1]], axis=1) + np.int64(self.extent.offset)
 
     def filter(self, keep: np.ndarray) -> "Batch":
         if keep.all():

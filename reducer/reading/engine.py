@@ -30,6 +30,7 @@ class Survey:
 
     stage = "Reading"
     light = False  # Whether `judge` costs less than handing a batch to another thread.
+    only_parses = False  # Whether `judge` does little but project columns.
     in_order = False  # Whether `add` needs the batches in input order.
 
     def __init__(self) -> None:
@@ -67,7 +68,9 @@ class _ShardReport(NamedTuple):
 
 
 def fill(survey: AnySurvey, dataset: Dataset) -> AnySurvey:
-    with closing(dataset.map(survey.judge, survey.stage, survey.in_order, survey.light)) as judgements:  # type: ignore[type-var]
+    # msgspec holds the interpreter's lock, so threads that only parse JSON would take turns, and pay for each.
+    light = survey.light or (survey.only_parses and {codec.family for codec in dataset.codecs} == {"json"})
+    with closing(dataset.map(survey.judge, survey.stage, survey.in_order, light)) as judgements:  # type: ignore[type-var]
         for judged in judgements:
             survey.add(judged)
             if survey.finished:

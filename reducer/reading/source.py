@@ -15,13 +15,13 @@ import xxhash
 from reducer.errors import DataError, RecordError, ReducerError
 from reducer.formats.arrow import ArrowCodec
 from reducer.formats.codec import raw_payload
-from reducer.formats.splitting import BLOCK_BYTES, split
+from reducer.formats.splitting import BLOCK_BYTES, Block, split
 from reducer.formats.text_start import PARQUET_START, format_of, refuse_other_files, start_text
 from reducer.options import ReadOptions
-from reducer.reading.batch import Batch, Origin, located
+from reducer.reading.batch import Batch, Extent, Origin, located
 from reducer.runtime.limits import Limits
 from reducer.runtime.scratch import Scratch
-from reducer.storage.inputs import ArrowInput, Input
+from reducer.storage.inputs import ArrowInput, FileInput, Input
 from reducer.storage.names import format_and_compression
 from reducer.storage.streams import Hashed, as_utf8, decompressed
 
@@ -42,6 +42,7 @@ class Source:
         self.input, self.ordinal = input, ordinal
         self.hash: str | None = None
         self.block_bytes = BLOCK_BYTES
+        self.cached = False  # Whether the input is likely to stay in the page cache.
         self._options, self.limits, self._scratch = options, limits, scratch
         self._copy: Any = None
 
@@ -87,19 +88,23 @@ class Source:
         if start is None:
             self._finish(stored)
             return Opened(None, [])
+        # Records of a plain file can be found again by their offset.
+        position = stored.position if text is stored and self.cached else None
         blocks = split(text, start.splitter, self.limits.record_bytes, start.line, self.block_bytes)
         first = next(blocks, None)
-        head = raw_payload(first[0] if first else pa.array([], pa.binary()))
+        head = raw_payload(first.records if first else pa.array([], pa.binary()))
         origin = Origin(self.input.name, self.ordinal, start.format, start.codec, head)
-        return Opened(origin, [self._text_lane(origin, chain([first] if first else [], blocks), stored)])
+        return Opened(origin, [self._text_lane(origin, chain([first] if first else [], blocks), stored, position)])
 
-    def _text_lane(self, origin: Origin, blocks: Iterator[tuple[pa.Array, np.ndarray]], stored: Hashed) -> Lane:
+    def _text_lane(self, origin: Origin, blocks: Iterator[Block], stored: Hashed, position: int | None) -> Lane:
         count = accounted = 0
         batch = None
         with self._reading(), stored:
-            for records, lines in blocks:
-                numbers = np.arange(count, count + len(records))
-                batch = Batch(origin, raw_payload(records), numbers, lines, 0, stored.count - accounted)
+            for records, lines, offset in blocks:
+                numbers, extent = np.arange(count, count + len(records)), None
+                if isinstance(self.input, FileInput) and position is not None and offset is not None:
+                    extent = Extent(records.buffers()[2], self.input, position + offset)
+                batch = Batch(origin, raw_payload(records), numbers, lines, 0, stored.count - accounted, extent)
                 if not count:
                     self._check(batch, 0)
                 count, accounted = count + len(records), stored.count

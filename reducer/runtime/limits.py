@@ -48,6 +48,11 @@ def limits_for(memory: int | None, threads: int | None, deduplicates: bool = Fal
     return Limits(memory, max(min(threads or usable_cpus(root), affordable), 1))
 
 
+def cacheable_bytes(root: Path = Path("/")) -> float:
+    """How large a file can be expected to stay in the page cache, which a container's limit covers too."""
+    return min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), cgroup_limits(root)[0]) / 2
+
+
 def usable_cpus(root: Path = Path("/")) -> int:
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return math.ceil(min(cpus, cgroup_limits(root)[1]))

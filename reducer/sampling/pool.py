@@ -9,7 +9,7 @@ import numpy as np
 from reducer.plan import Plan
 from reducer.runtime.scratch import Scratch
 from reducer.sampling.gate import Gate, Histogram, rates_holding
-from reducer.sampling.spool import TAG, Chooser, Rows, Spool, weight_of
+from reducer.sampling.spool import TAG, Chooser, Left, Rows, Spool, weight_of
 from reducer.sampling.strata import Strata
 
 FIRST_REVIEW_BYTES = 8 << 20
@@ -50,9 +50,9 @@ class Pool:
         if plan.stratify and plan.fraction and not plan.shares and foresight.caution != Caution.KEEP_ALL:
             self.gate.lower(plan.fraction * plan.fold_count)
 
-    def add(self, rows: Rows, lane: tuple[int, int]) -> None:
+    def add(self, rows: Rows, lane: tuple[int, int], left: Left | None = None) -> None:
         """Take rows that the gate admitted."""
-        self.spool.add(rows, lane)
+        self.spool.add(rows, lane, left)
         self._live_bytes += weight_of(rows.tags)
         many_chunks = len(self.spool.chunks) > 2 * self._chunks_after_compaction + 20_000
         if (self._live_bytes >= self._review_at or many_chunks) and self._foresight.caution != Caution.KEEP_ALL:

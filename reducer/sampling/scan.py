@@ -17,7 +17,7 @@ from reducer.reading.batch import NUMBER_BITS, Batch
 from reducer.reading.engine import Survey
 from reducer.runtime.scratch import Ledger, Scratch, Tape
 from reducer.sampling.pool import MOST_PASSED_OVER, Foresight, Pool
-from reducer.sampling.spool import TAG, Rows
+from reducer.sampling.spool import TAG, Left, Rows
 from reducer.sampling.strata import PINNED, Label, Strata, Stratifier
 
 # One entry for each key and stratum in a batch, to show a key that spans strata.
@@ -56,6 +56,8 @@ class Tally:
 class Scan(Survey):
     """Holds a few batches. Without `with_records` it spools tags alone, and the chosen records are fetched later."""
 
+    only_parses = True
+
     def __init__(self, rules: Rules, foresight: Foresight, with_records: bool, scratch: Scratch) -> None:
         super().__init__()
         plan = self.plan = rules.plan
@@ -66,7 +68,7 @@ class Scan(Survey):
         self.rejects = Tape(scratch) if plan.rejects else None
         self.key_uses = Ledger(scratch, KEY_USE) if plan.key and plan.stratify else None
         self._columns = [*filter(None, (plan.key, plan.time)), *(axis.column for axis in plan.axes)]
-        self.light = not (self._columns or rules.cleaning.columns or rules.cleaning.skip_malformed or plan.deduplicates)
+        self.light = not (self._columns or rules.cleaning.columns or rules.cleaning.skip_malformed)
 
     def judge(self, batch: Batch) -> Judged:
         cleaned = self.rules.cleaning.clean(batch, self._columns)
@@ -160,10 +162,15 @@ class Scan(Survey):
         tags = np.empty(len(rows), TAG)
         tags["draw"], tags["size"], tags["stratum"] = drawn[admitted], sizes[admitted], ids[codes[admitted]]
         tags["place"], tags["line"] = batch.numbers[rows] + (batch.origin.ordinal << NUMBER_BITS), _lines(batch, rows)
-        payload = (
-            None if not self._with_records else batch.payload if len(rows) == len(batch) else batch.payload.take(rows)
-        )
-        pool.add(Rows(tags, batch.codec, payload), (batch.origin.ordinal, batch.lane))
+        payload = left = None
+        if self._with_records:
+            # Reading a block again from the page cache costs less than spooling a sixteenth of it.
+            ranges = batch.file_ranges(rows) if 16 * len(rows) > len(batch) else None
+            if batch.extent and ranges is not None:
+                left = Left(batch.extent.file, ranges)
+            else:
+                payload = batch.payload if len(rows) == len(batch) else batch.payload.take(rows)
+        pool.add(Rows(tags, batch.codec, payload), (batch.origin.ordinal, batch.lane), left)
 
 
 def _lines(batch: Batch, rows: np.ndarray) -> np.ndarray:

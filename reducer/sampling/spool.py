@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from reducer.formats.codec import Codec
+from reducer.arrays import texts_from
+from reducer.formats.codec import Codec, raw_payload
 from reducer.runtime.scratch import Scratch, Tape
 from reducer.runtime.sorting import joined, run_starts
+from reducer.storage.inputs import FileInput
 
 # `place` orders the output: a row's position, or a scramble of it. `line` is its input's ordinal above its line.
 TAG = np.dtype([("draw", "u8"), ("place", "u8"), ("line", "u8"), ("size", "u4"), ("stratum", "u4")])
@@ -69,6 +71,13 @@ def weight_of(tags: np.ndarray) -> int:
     return int(tags["size"].sum(dtype=np.int64)) + tags.nbytes
 
 
+class Left(NamedTuple):
+    """Records left in their file: where each starts and stops."""
+
+    file: FileInput
+    ranges: np.ndarray
+
+
 class Chunk(NamedTuple):
     first: int  # Place.
     last: int
@@ -79,6 +88,7 @@ class Chunk(NamedTuple):
     rows: int
     payload_at: int
     payload_bytes: int
+    file: FileInput | None = None  # If the records stay there, and the tape has only where each starts and stops.
 
     def tags(self) -> np.ndarray:
         return self.tape.read(self.tags_at, self.rows * TAG.itemsize).view(TAG)
@@ -88,14 +98,15 @@ class Chunk(NamedTuple):
         keep = np.ones(len(tags), bool) if choose is None else choose(tags)
         if not self.payload_bytes or not keep.any():
             return Rows(tags[keep], self.codec, None)
-        data = pa.py_buffer(self.tape.read(self.payload_at, self.payload_bytes))
-        schema = self.codec.schema
-        payload = (
-            pa.ipc.open_stream(data).read_next_batch()
-            if _has_dictionary(schema)
-            else pa.ipc.read_record_batch(data, schema)
-        )
-        return Rows(tags, self.codec, payload).filter(keep)
+        data = self.tape.read(self.payload_at, self.payload_bytes)
+        if self.file is None:
+            return Rows(tags, self.codec, _deserialized(pa.py_buffer(data), self.codec.schema)).filter(keep)
+        rows = np.flatnonzero(keep)
+        ranges = data.view(np.int64).reshape(-1, 2).take(rows, axis=0).ravel()
+        span = self.file.read_at(int(ranges[0]), int(ranges[-1] - ranges[0]))
+        # Every other value is what lies between two records.
+        records = texts_from(span, ranges - ranges[0]).take(np.arange(0, len(ranges), 2))
+        return Rows(tags.take(rows), self.codec, raw_payload(records))
 
 
 def _has_dictionary(schema: pa.Schema) -> bool:
@@ -103,12 +114,19 @@ def _has_dictionary(schema: pa.Schema) -> bool:
 
 
 def _serialized(payload: pa.RecordBatch) -> pa.Buffer:
+    """Only a whole IPC stream can carry dictionaries, and it costs more to write."""
     if not _has_dictionary(payload.schema):
         return payload.serialize()
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, payload.schema) as writer:
         writer.write_batch(payload)
     return sink.getvalue()
+
+
+def _deserialized(data: pa.Buffer, schema: pa.Schema) -> pa.RecordBatch:
+    if _has_dictionary(schema):
+        return pa.ipc.open_stream(data).read_next_batch()
+    return pa.ipc.read_record_batch(data, schema)
 
 
 class Spool:
@@ -118,7 +136,7 @@ class Spool:
         self.bytes = 0  # By `weight_of`.
         self._tape: Tape | None = None
 
-    def add(self, rows: Rows, lane: tuple[int, int] = (0, 0)) -> None:
+    def add(self, rows: Rows, lane: tuple[int, int] = (0, 0), left: Left | None = None) -> None:
         """Rows of one lane must be added in order."""
         if not len(rows.tags):
             return
@@ -127,20 +145,10 @@ class Spool:
             self._tape = Tape(self.scratch)
         tape, places = self._tape, rows.tags["place"]
         data = b"" if rows.payload is None else _serialized(rows.payload)
+        data = left.ranges.view(np.uint8).ravel() if left else data
         tags_at = tape.append(np.ascontiguousarray(rows.tags).view(np.uint8))
-        self.chunks.append(
-            Chunk(
-                int(places[0]),
-                int(places[-1]),
-                lane,
-                rows.codec,
-                tape,
-                tags_at,
-                len(places),
-                tape.append(data),
-                len(data),
-            )
-        )
+        where = (tape, tags_at, len(places), tape.append(data), len(data), left.file if left else None)
+        self.chunks.append(Chunk(int(places[0]), int(places[-1]), lane, rows.codec, *where))
         self.bytes += weight_of(rows.tags)
 
     def tags(self) -> Iterator[np.ndarray]:

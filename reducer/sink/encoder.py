@@ -134,7 +134,7 @@ class Encoder:
         if file and file.seek(0, 2):
             file.seek(0)
             file.truncate()
-        with closing(threaded_map(work, range(len(parts)), min(self._dataset.limits.threads, len(parts)))) as results:  # type: ignore[type-var]
+        with closing(threaded_map(work, range(len(parts)), min(self._dataset.limits.threads, len(parts)))) as results:
             try:
                 for buffer in writer.joined(buffers(results)):
                     size += len(buffer)

@@ -13,6 +13,8 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from reducer.errors import DataError, UsageError, near_matches
 from reducer.runtime.scratch import Scratch
 from reducer.storage.names import MANIFEST_SUFFIX, format_and_compression, is_url
@@ -70,6 +72,15 @@ class FileInput(Input):
 
         self.check_unchanged()
         return pa.OSFile(os.fsencode(self.path))
+
+    def read_at(self, offset: int, length: int) -> np.ndarray:
+        data = np.empty(length, np.uint8)
+        with open(self.path, "rb", buffering=0) as file:
+            filled = os.preadv(file.fileno(), [data.data], offset)
+        self.check_unchanged()
+        if filled < length:
+            raise self.changed()
+        return data
 
     def check_unchanged(self) -> None:
         if self._current_state() != self._state:

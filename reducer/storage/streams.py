@@ -62,6 +62,10 @@ class Hashed(Peekable):
         self.count += count
         return count
 
+    @property
+    def position(self) -> int:
+        return self.count - len(self._ahead)
+
     def finish(self) -> str:
         """Read what is left, and give the hash as the manifest shows it."""
         rest = bytearray(1 << 20)
