@@ -9,6 +9,7 @@ from bench.trials import Route, Setting, Trial
 
 QUERIES = ("DuckDB", "Polars")
 JSONL = (*QUERIES, "Polars, raw lines")
+PLAIN = "DuckDB, default zstd"
 CSV = (*QUERIES, "qsv")
 GB = 1_000_000_000
 
@@ -37,11 +38,11 @@ def _method(name: str, options: str, peers: tuple[str, ...] = QUERIES, memory_mb
 
 GROUPS = {
     "routes": [
-        Case("jsonl-parquet", "JSONL to Parquet", Route(peers=JSONL, from_python=True), 1.5),
+        Case("jsonl-parquet", "JSONL to Parquet", Route(peers=(*JSONL, PLAIN), from_python=True), 1.5),
         Case("jsonl-jsonl", "JSONL to JSONL", Route(to="jsonl", peers=JSONL), 1.5),
-        Case("csv-parquet", "CSV to Parquet", Route("corpus.csv"), 1.2),
+        Case("csv-parquet", "CSV to Parquet", Route("corpus.csv", peers=(*QUERIES, PLAIN)), 1.2),
         Case("csv-csv", "CSV to CSV", Route("corpus.csv", "csv", peers=CSV)),
-        Case("parquet-parquet", "Parquet to Parquet", Route("corpus.parquet"), 1.2),
+        Case("parquet-parquet", "Parquet to Parquet", Route("corpus.parquet", peers=(*QUERIES, PLAIN)), 1.2),
         Case("pipe", "JSONL from a pipe to Parquet", Route(piped=True, peers=JSONL), 2),
     ],
     # Text to the same text is not here: the two sizes give the fraction, with no pilot pass.
@@ -58,7 +59,7 @@ GROUPS = {
         Case("zstd", "JSONL.zst to Parquet", Route("corpus.jsonl.zst", peers=JSONL)),
     ],
     "methods": [
-        _method("key", "--key doc_id"),
+        _method("key", "--key doc_id", (*QUERIES, PLAIN)),
         _method("every", f"--every {EVERY}", JSONL),
         _method("window", "--window 1h --time ts"),
         _method("shuffle", "--shuffle", JSONL),

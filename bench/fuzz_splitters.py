@@ -61,7 +61,9 @@ def found_in(text: str, splitter: Splitter, parse: Callable[[pa.RecordBatch], li
     splitting.WINDOW_BYTES = rng.choice([1, 3, 11, 9999])
     blocks = split(Peekable(io.BytesIO(text.encode())), splitter, 1 << 20, block_bytes=rng.choice([1, 2, 7, 30, 999]))
     try:
-        return [pair for raws, lines, _ in blocks for pair in zip(parse(raw_payload(raws)), lines.tolist(), strict=True)]
+        return [
+            pair for raws, lines, _ in blocks for pair in zip(parse(raw_payload(raws)), lines.tolist(), strict=True)
+        ]
     except RecordError:
         return None
 

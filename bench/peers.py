@@ -5,7 +5,7 @@ promise about row order, no statistics from Polars, and CSV to CSV with no type 
 as fast as `random()`, and repeats. Handing over the schema gained little, so it is inferred from a few rows.
 
 "Polars, raw lines" goes beyond an ordinary query: it chooses among unparsed lines and parses only those chosen.
-The same trick in DuckDB was slower than in Polars.
+The same trick in DuckDB was slower than in Polars. "DuckDB, default zstd" leaves the Parquet writer as it comes.
 
 This module is what the timed process runs, so it imports no engine until it knows which.
 """
@@ -90,13 +90,14 @@ DUCKDB_QUERIES = {
 }
 
 
-def _duckdb(task: Task) -> None:
+def _duckdb(task: Task, tuned_writer: bool = True) -> None:
     import duckdb
 
+    tuning = f", COMPRESSION_LEVEL 1, ROW_GROUP_SIZE {task.row_group_rows}" if tuned_writer else ""
     options = {
         "jsonl": "FORMAT json",
         "csv": "FORMAT csv",
-        "parquet": f"FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE {task.row_group_rows}",
+        "parquet": "FORMAT parquet, COMPRESSION zstd" + tuning,
     }.get(task.output_format)
     if task.method == "folds":
         options += ", PARTITION_BY fold, OVERWRITE_OR_IGNORE"
@@ -162,6 +163,7 @@ def _polars(task: Task, raw_lines: bool = False) -> None:
 
 ENGINES: dict[str, Callable[[Task], None]] = {
     "DuckDB": _duckdb,
+    "DuckDB, default zstd": partial(_duckdb, tuned_writer=False),
     "Polars": _polars,
     "Polars, raw lines": partial(_polars, raw_lines=True),
 }

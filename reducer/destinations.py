@@ -1,6 +1,5 @@
 """Everything that one run of `stream` writes, named and checked before any work is done."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,8 +7,10 @@ from contextlib import suppress
 from reducer.errors import ReducerError, UsageError
 from reducer.manifest import Manifest, relative_path
 from reducer.plan import Plan
+from reducer.storage.inputs import FileInput
 from reducer.storage.names import MANIFEST_SUFFIX, is_url, shown
 from reducer.storage.outputs import Output, Outputs, is_file, is_stream
+from reducer.storage.streams import sha256_of
 
 FOLD = "{fold}"
 _MOST_MANIFEST_BYTES = 64 << 20
@@ -91,8 +92,7 @@ def _check_is_ours(name: str, manifest_names: Sequence[str]) -> None:
 
         ours = not exists(name) or exists(_beside(name))
     elif is_file(name) and os.path.exists(name):
-        with open(name, "rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = sha256_of(FileInput(name).open())
         ours = any(manifest.output_sha256 == digest for each in manifest_names for manifest in _manifests_in(each))
     else:
         ours = True

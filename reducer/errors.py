@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 _REMEDIES = {
@@ -48,6 +48,12 @@ class RecordError(DataError):
 def clipped(text: str, longest: int = 60) -> str:
     """Quote a user's text for a message, on one line and short."""
     return repr(text if len(text) <= longest else text[:longest] + "...")
+
+
+def some(names: Sequence[str | None], most: int = 8) -> str:
+    """The first few of a user's names, for a message."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join("null" if name is None else clipped(name) for name in names[:most]) + more
 
 
 def near_matches(wanted: str, known: Iterable[str], noun: str = "columns") -> str:

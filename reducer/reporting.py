@@ -1,7 +1,8 @@
 """What a finished run says of itself: its manifest, with the notes that the summary shows."""
 
 import hashlib
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from reducer.destinations import Destinations
-from reducer.errors import clipped
+from reducer.errors import clipped, some
 from reducer.fitting.fitter import Fit
 from reducer.manifest import InputRecord, Manifest, StratumRecord, library_versions, storable
 from reducer.reading.dataset import Dataset
@@ -70,7 +71,7 @@ def manifest_of(
         strata=_strata(scan, fit) if plan.stratify or ids else [],
         band_edges=[list(edges) for edges in scan.rules.stratifier.edges] if plan.reads_twice else [],
         json_columns=json_columns,
-        notes=list(map(storable, [*fit.notes, *_notes(scan, fit, json_columns)])),
+        notes=list(map(storable, [*fit.notes, *_notes(scan, fit, json_columns), *_notes_on_inputs(scan, dataset)])),
         versions=library_versions(bool(target.compression)),
         fold=fold + 1 if plan.folds else None,
     )
@@ -111,10 +112,6 @@ def _strata(scan: Scan, fit: Fit) -> list[StratumRecord]:
     return sorted(records, key=lambda record: (-record.rows_in, record.label, repr(record.values)))
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(map(clipped, names[:5])) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-
-
 def _notes(scan: Scan, fit: Fit, json_columns: list[str]) -> list[str]:
     plan, strata, notes = scan.plan, scan.strata, []
     labels, kept = [label_text(label) for label in strata.ids], int(fit.rows.sum())
@@ -137,18 +134,28 @@ def _notes(scan: Scan, fit: Fit, json_columns: list[str]) -> list[str]:
         spent = (fit.rows == scan.pools[0].gate.offered) & (fit.rows + 1 < strata.quotas().shares * kept)
         if spent.any():
             names = sorted(label for label, out in zip(labels, spent, strict=True) if out)
-            notes.append(f"These strata ran out, and passed the rest of their share on: {_some(names)}.")
+            notes.append(f"These strata ran out, and passed the rest of their share on: {some(names)}.")
     if (
         plan.stratify
         and kept
         and (empty := sorted(label for label, rows in zip(labels, fit.rows, strict=True) if not rows))
     ):
-        notes.append(f"These strata have no row in the sample: {_some(empty)}. --min-per-stratum keeps them.")
+        notes.append(f"These strata have no row in the sample: {some(empty)}. --min-per-stratum keeps them.")
     if (ids := scan.rules.cleaning.keep_ids) and (absent := ids.count - _pinned_keys(scan)) > 0:
         notes.append(f"{absent:,} of the {ids.count:,} keys in --keep-ids never occur in the input.")
     if json_columns:
-        notes.append(f"No Arrow type holds these columns exactly, so they are JSON text: {_some(json_columns)}.")
+        notes.append(f"No Arrow type holds these columns exactly, so they are JSON text: {some(json_columns)}.")
     return notes
+
+
+def _notes_on_inputs(scan: Scan, dataset: Dataset) -> Iterator[str]:
+    """Layouts that are read as they stand, which may not be as they were meant."""
+    if scan.tally.rows_read == 1 and next(iter(dataset.codecs)).family == "json":
+        yield "The input is one record. If it wraps the real ones, unwrap them first, as with jq -c '.data[]'."
+    folders = {tuple(re.findall(r"([^/=]+)=([^/]*)/", source.input.name)) for source in dataset.sources}
+    if len(folders) > 1:
+        names = sorted({name for pairs in folders for name, _ in pairs})
+        yield f"Partition folders do not become columns, so the sample has {some(names)} only if the files do."
 
 
 def _pinned_keys(scan: Scan) -> int:

@@ -128,3 +128,13 @@ def test_help_imports_nothing_heavy(arguments):
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "Usage" in done.stdout and "typer" in imported
     assert not imported & {"numpy", "pyarrow", "polars", "scipy", "msgspec", "rich", "ray", "pandas"}
+
+
+def test_layouts_that_may_be_misread_are_named(sample):
+    assert "jq -c" in sample(write("one.jsonl", [{"data": records(3)}])).notes[0]
+    for language in ("en", "fr"):
+        os.makedirs(f"set/lang={language}")
+        write(f"set/lang={language}/part.parquet", records(3))
+    assert sample("set").notes == [
+        "Partition folders do not become columns, so the sample has 'lang' only if the files do."
+    ]

@@ -15,21 +15,20 @@ from reducer.checks.flattening import Flattener, Parsed
 from reducer.checks.options import VerifyOptions
 from reducer.checks.passes import fit_blocks, prepared
 from reducer.checks.provenance import cleaning_for, manifest_for, plan_for, sample_options, source_matches
-from reducer.checks.reports.document import some
 from reducer.checks.reports.files import report_files
 from reducer.checks.reports.of_verification import report_of
 from reducer.checks.scales import Scale, scales_for
 from reducer.checks.survey import Survey
 from reducer.checks.tally import Tally, Weighing
-from reducer.errors import DataError, UsageError, clipped, io_errors, near_matches
+from reducer.errors import DataError, UsageError, clipped, io_errors, near_matches, some
 from reducer.operators.draws import scrambled, thresholds_for
 from reducer.operators.duplicates import with_duplicates
 from reducer.reading.batch import Batch
 from reducer.reading.dataset import Dataset, OnProgress
 from reducer.reading.engine import Engine
-from reducer.replay.changes import sha256_of
 from reducer.runtime.limits import limits_for
 from reducer.storage.inputs import Input, listed
+from reducer.storage.streams import sha256_of
 
 _PILOT_BYTES = 32 << 20
 _LEAST_PILOT_SHARE = 0.01

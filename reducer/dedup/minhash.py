@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from reducer.arrays import offsets_from
+from reducer.plan import LEAST_SIMILARITY
 from reducer.runtime.sorting import run_starts
 from reducer.text.ragged import from_arrow
 from reducer.text.tokens import mixed, token_slices
@@ -27,7 +28,6 @@ RECALL_AT_THRESHOLD = 0.96
 # unrelated texts apart.
 USUAL_PERMUTATIONS, MOST_PERMUTATIONS = 48, 75
 SELECTIVE_WIDTH = 5
-LOWEST_SIMILARITY = 0.1
 
 _PERMUTED_SHINGLES = 1 << 19
 
@@ -45,8 +45,8 @@ class Bands:
     @classmethod
     def for_similarity(cls, similarity: float) -> "Bands":
         """The widest affordable bands, which propose the fewest dissimilar pairs, that reach the wanted recall."""
-        if not LOWEST_SIMILARITY <= similarity <= 1:
-            raise ValueError(f"similarity must be from {LOWEST_SIMILARITY} to 1, not {similarity}")
+        if not LEAST_SIMILARITY <= similarity <= 1:
+            raise ValueError(f"similarity must be from {LEAST_SIMILARITY} to 1, not {similarity}")
         if similarity == 1:
             return cls(0, 1)  # Copies meet through their fingerprint.
         options = (

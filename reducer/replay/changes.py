@@ -1,17 +1,15 @@
 """What has changed since a manifest was written. Files are judged by their bytes, and never by their dates."""
 
-import hashlib
 import os
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from reducer.manifest import InputRecord, Manifest
 from reducer.options import flag
 from reducer.plan import Plan
 from reducer.reading.source import Source
 from reducer.storage.names import is_url
-from reducer.storage.streams import Hashed
+from reducer.storage.streams import Hashed, sha256_of
 
 
 def input_changes(records: Sequence[InputRecord], sources: Sequence[Source]) -> Iterator[str]:
@@ -59,8 +57,3 @@ def holds(name: str, sha256: str) -> bool | None:
     else:
         file = open(name, "rb") if os.path.isfile(name) else None  # noqa: SIM115
     return None if file is None else sha256_of(file) == sha256
-
-
-def sha256_of(file: Any) -> str:
-    with file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -42,6 +42,10 @@ def run(
     with io_errors():
         document = document_in(path)
         if isinstance(document, dict) and "manifest_version" in document:
+            if document.get("method") == "beir":
+                raise UsageError(
+                    f"{path} is from reducer beir, which run does not replay. Repeat that command with the options in it."
+                )
             manifest = Manifest.load(path)
             _check_stdout(given.output or manifest.output_path or "-", stdout_is_taken, given)
             return replay(manifest, path, given, on_progress)

@@ -4,8 +4,6 @@ It is drafted inside one hidden folder beside its place, which is also the lock.
 there too, so whatever SIGKILL leaves behind, the next run can put back or clear.
 """
 
-import fcntl
-import hashlib
 import os
 import shutil
 from collections.abc import Iterable
@@ -16,8 +14,10 @@ from reducer.errors import ReducerError, UsageError
 from reducer.operators.draws import salt
 from reducer.retrieval.manifest import MANIFEST_NAME, BeirManifest
 from reducer.runtime.scratch import Scratch
+from reducer.storage.inputs import FileInput
 from reducer.storage.names import is_url, shown
-from reducer.storage.outputs import Output, exists, is_stream, naming
+from reducer.storage.outputs import Output, exists, is_stream, lock, naming
+from reducer.storage.streams import sha256_of
 
 
 class _Draft(Output):
@@ -78,8 +78,7 @@ class Folder:
                 os.mkdir(self._hidden)
             descriptor = os.open(self._hidden, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
-                if not _locked(descriptor):
-                    raise ReducerError(f"Another run is writing {self.name}. Wait for it, or name another folder.")
+                lock(descriptor, self.name)
                 with suppress(FileNotFoundError):  # The run that held it has just removed it.
                     if os.path.samestat(os.fstat(descriptor), os.stat(self._hidden)):
                         self._lock = descriptor
@@ -120,7 +119,11 @@ class Folder:
                 if entry in folders:
                     ours = any(known.startswith(name + "/") for known in hashes)
                 else:
-                    ours = name in hashes and os.path.isfile(path) and hashes[name] in (None, _sha256(path))
+                    ours = (
+                        name in hashes
+                        and os.path.isfile(path)
+                        and hashes[name] in (None, sha256_of(FileInput(path).open()))
+                    )
                 if not ours:
                     return name
         return None
@@ -144,16 +147,3 @@ class Folder:
                 shutil.copymode(self.path, self._new)
                 os.rename(self.path, self._old)
             os.rename(self._new, self.path)
-
-
-def _locked(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        return not isinstance(error, BlockingIOError)  # Some network mounts cannot lock a folder.
-    return True
-
-
-def _sha256(path: str) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -17,7 +17,7 @@ import numpy as np
 
 from reducer.errors import DataError, UsageError, near_matches
 from reducer.runtime.scratch import Scratch
-from reducer.storage.names import MANIFEST_SUFFIX, format_and_compression, is_url
+from reducer.storage.names import MANIFEST_START, MANIFEST_SUFFIX, format_and_compression, is_url
 
 # What dataset hubs keep beside the data. Each would be read as one record.
 _DESCRIPTIONS = re.compile(r"(?:.*/)?(?:dataset_(?:infos?|dict)|dataset-metadata|datapackage)\.json")
@@ -185,7 +185,7 @@ def is_data_name(relative: str) -> bool:
 
 def is_manifest(path: str) -> bool:
     with open(path, "rb") as file:
-        return path.endswith(MANIFEST_SUFFIX) or file.read(32).startswith(b'{\n  "manifest_version":')
+        return path.endswith(MANIFEST_SUFFIX) or file.read(32).startswith(MANIFEST_START)
 
 
 def _files_of(name: str) -> list[str]:

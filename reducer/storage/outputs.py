@@ -5,7 +5,6 @@ file is drafted under a hidden name beside its place, which also locks it. The o
 published, so SIGKILL leaves at most that one file, and the next run takes it over.
 """
 
-import errno
 import fcntl
 import os
 import re
@@ -114,15 +113,10 @@ class _FileOutput(Output):
         while True:
             file = os.fdopen(os.open(partial, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "r+b")
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+                lock(file.fileno(), self.name)
+            except ReducerError:
                 file.close()
-                raise ReducerError(
-                    f"Another run is writing {self.name}. Wait for it, or name another output."
-                ) from None
-            except OSError as error:
-                if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP):  # Some network mounts have no locks.
-                    raise
+                raise
             if _identity(partial) == _identity(file.fileno()):
                 break
             file.close()  # The run that held it has just renamed it.
@@ -167,6 +161,16 @@ def _partial_name(name: str) -> str:
     folder, base = os.path.split(os.path.realpath(name))
     short = base if len(os.fsencode(base)) < 200 else xxhash.xxh3_64_hexdigest(os.fsencode(base))
     return os.path.join(folder, f".{short}.partial")
+
+
+def lock(descriptor: int, name: str) -> None:
+    """Claim the draft of an output until the descriptor is closed."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise ReducerError(f"Another run is writing {name}. Wait for it, or name another output.") from None
+    except OSError:
+        pass  # Some network mounts have no locks.
 
 
 def exists(name: str) -> ReducerError:

@@ -1,6 +1,7 @@
 """Layers between an input's stored bytes and UTF-8 text: hashing, decompression and decoding."""
 
 import codecs
+import hashlib
 import io
 from collections.abc import Iterable
 from typing import Any, BinaryIO
@@ -116,3 +117,9 @@ def compressed(buffers: Iterable[Any], compression: str) -> memoryview:
         for buffer in buffers:
             writer.write(memoryview(buffer))
     return member.getbuffer()
+
+
+def sha256_of(file: Any) -> str:
+    """Reads the file to its end, and closes it."""
+    with file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

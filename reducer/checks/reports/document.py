@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reducer.errors import clipped
-
 # Controls, line separators, the overrides that reverse the text around them, and halves of characters.
 _HIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -61,11 +59,6 @@ def percent(share: float) -> str:
 
 def rows_text(count: float) -> str:
     return f"{count:,.0f} row{'s' * (round(count) != 1)}"
-
-
-def some(names: Sequence[str | None], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join("null" if name is None else clipped(name) for name in names[:most]) + more
 
 
 def files_text(names: Sequence[str]) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from reducer.checks.advice import ENOUGH_ROWS, is_categorical
 from reducer.checks.histograms import number_text
 from reducer.checks.profiles import Budget, ColumnProfile, Profile
-from reducer.checks.reports.document import Bar, Chart, Report, Table, files_text, percent, rows_text, some
+from reducer.checks.reports.document import Bar, Chart, Report, Table, files_text, percent, rows_text
+from reducer.errors import some
 from reducer.quantities import readable_size
 
 _POINTS = ("min", "p5", "p50", "p95", "max")
