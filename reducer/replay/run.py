@@ -44,7 +44,7 @@ def run(
         if isinstance(document, dict) and "manifest_version" in document:
             if document.get("method") == "beir":
                 raise UsageError(
-                    f"{path} is from reducer beir, which run does not replay. Repeat that command with the options in it."
+                    f"{path} is from reducer beir, which run does not replay. Repeat that command with its options."
                 )
             manifest = Manifest.load(path)
             _check_stdout(given.output or manifest.output_path or "-", stdout_is_taken, given)
