@@ -234,7 +234,9 @@ def test_text_that_is_not_utf8_or_not_json_is_never_written_as_such():
     assert "'j'" in refusal(pa.table({"j": pa.array(["{cut"], pa.json_())}), "parquet", key="j", rows=1)
 
 
-@pytest.mark.parametrize("thing", [pa.chunked_array([[1]]), pl.Series([1]), {"k": [1]}, 7, [[1]]], ids=repr)
+@pytest.mark.parametrize(
+    "thing", [pa.chunked_array([[1]]), pl.Series([1]), {"k": [1]}, 7, [[1]]], ids=lambda given: type(given).__name__
+)
 def test_what_is_no_table_is_refused(thing):
     assert refusal(thing)
 
