@@ -112,6 +112,8 @@ def shares(value: Any) -> dict[str, float]:
         raise ValueError(hint + ", each value once")
     if not 0 < sum(found.values()) <= 100 + 1e-9:
         raise ValueError(hint)
+    if sum(found.values()) <= 1 and not any(str(share).endswith("%") for _, share in pairs):
+        raise ValueError("percentages, not fractions, as in web=75,pdf=15; for so small a share, write rare=0.5%")
     return {name: share / 100 for name, share in found.items()}
 
 

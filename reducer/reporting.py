@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -115,6 +116,10 @@ def _strata(scan: Scan, fit: Fit) -> list[StratumRecord]:
 def _notes(scan: Scan, fit: Fit, json_columns: list[str]) -> list[str]:
     plan, strata, notes = scan.plan, scan.strata, []
     labels, kept = [label_text(label) for label in strata.ids], int(fit.rows.sum())
+
+    def named(which: np.ndarray) -> list[str]:
+        return sorted(compress(labels, which))
+
     if plan.head:
         notes.append("--head takes the first rows, so the sample is biased wherever the input is ordered.")
     if not kept:
@@ -133,13 +138,12 @@ def _notes(scan: Scan, fit: Fit, json_columns: list[str]) -> list[str]:
     if plan.shares and kept:
         spent = (fit.rows == scan.pools[0].gate.offered) & (fit.rows + 1 < strata.quotas().shares * kept)
         if spent.any():
-            names = sorted(label for label, out in zip(labels, spent, strict=True) if out)
-            notes.append(f"These strata ran out, and passed the rest of their share on: {some(names)}.")
-    if (
-        plan.stratify
-        and kept
-        and (empty := sorted(label for label, rows in zip(labels, fit.rows, strict=True) if not rows))
-    ):
+            notes.append(f"These strata ran out, and passed the rest of their share on: {some(named(spent))}.")
+        if strata.groups.all() and (total := sum(plan.shares.values())) < 0.9999:
+            notes.append(f"--shares names every stratum but adds up to {total:.0%}, so the shares were scaled up.")
+    if plan.fold_count > 1 and (under := named(fit.rows < np.minimum(strata.floors, strata.rows))):
+        notes.append(f"A fold draws on its own part of a stratum, so these are under the floor in some: {some(under)}.")
+    if plan.stratify and kept and (empty := named(fit.rows == 0)):
         notes.append(f"These strata have no row in the sample: {some(empty)}. --min-per-stratum keeps them.")
     if (ids := scan.rules.cleaning.keep_ids) and (absent := ids.count - _pinned_keys(scan)) > 0:
         notes.append(f"{absent:,} of the {ids.count:,} keys in --keep-ids never occur in the input.")

@@ -34,6 +34,7 @@ def data():
         ("--min-per-stratum 3", 2, "needs --stratify"),
         ("--stratify score:4 --keep-all x", 2, "without bands"),
         ("--stratify label --shares web=80,pdf=30", 2, "at most 100"),
+        ("--stratify label --shares web=0.5,pdf=0.5", 2, "percentages, not fractions"),
         ("--folds 2", 2, "{fold}"),
         ("--memory 20MB", 2, "at least 150MB"),
         ("--stratify lable", 1, "Did you mean 'label'"),

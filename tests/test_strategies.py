@@ -194,3 +194,11 @@ def test_keep_ids_come_ahead_of_cleaning_and_sampling(sample, miniature, size):
     assert others and all(len(row["text"]) >= 100 for row in others)
     assert f"1 of the {len(users) + 1} keys in --keep-ids never occur in the input." in manifest.notes
     assert "budget" not in size or 58_000 < manifest.bytes_out <= 60_000
+
+
+def test_the_summary_says_when_shares_are_scaled_or_a_fold_is_under_its_floor(sample):
+    write("in.jsonl", ROWS)
+    scaled = sample("in.jsonl", rows=50, stratify="label", shares="web=30,pdf=30,table=10,rare=10")
+    assert any("adds up to 80%" in note for note in scaled.notes)
+    folds = sample("in.jsonl", "f{fold}.jsonl", folds=3, rows=200, stratify="label", min_per_stratum=20)
+    assert any("under the floor in some: 'rare'." in note for note in folds.notes)

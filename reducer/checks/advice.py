@@ -32,7 +32,7 @@ def is_categorical(column: ColumnProfile) -> bool:
 def budget_for(columns: Sequence[ColumnProfile], rows_in: int, rows: int, format: str, given: ProfileOptions) -> Budget:
     chosen = _class_column(columns, given.stratify)
     rare = {
-        column.name: [share.label for share in column.classes if share.rows_in_budget < ENOUGH_ROWS]
+        column.name: [share.label for share in reversed(column.classes) if share.rows_in_budget < ENOUGH_ROWS]
         for column in columns
         if is_categorical(column) or column is chosen
     }

@@ -51,7 +51,7 @@ def command(paths: Paths, json: Json = False, quiet: Quiet = False, **options: A
 
 def summary(manifest: "Manifest", dry_run: bool = False) -> list[str]:
     read = f", {readable_size(manifest.bytes_in)}" if manifest.bytes_in is not None else ""
-    lines = [f"Read     {manifest.rows_in:,} rows{read}"]
+    lines = [f"Read     {_rows(manifest.rows_in)}{read}"]
     cleaned = {reason: count for reason, count in manifest.dropped.items() if reason != "not_sampled"}
     if cleaned:
         lines.append("Dropped  " + ", ".join(f"{count:,} {reason}" for reason, count in cleaned.items()))
@@ -60,15 +60,19 @@ def summary(manifest: "Manifest", dry_run: bool = False) -> list[str]:
         loaded = f", {readable_size(sample.loaded_bytes)} loaded" if sample.loaded_bytes is not None else ""
         bound = flag(sample.bound_by) if sample.bound_by else "nothing; every row that could be drawn was kept"
         lines += [
-            f"{'Would be' if dry_run else 'Wrote   '} {sample.rows_out:,} rows, "
+            f"{'Would be' if dry_run else 'Wrote   '} {_rows(sample.rows_out)}, "
             f"{readable_size(sample.bytes_out)}{full}{loaded} in {sample.output}",
             f"Bound by {bound}",
             f"SHA-256  {sample.output_sha256}",
         ]
-    lines.append(f"Method   {manifest.method}, seed {manifest.seed}")
+    lines.append(f"Method   {'stratified ' * ('stratify' in manifest.options)}{manifest.method}, seed {manifest.seed}")
     if manifest.strata:
         lines += ["", *_strata_table(manifest), ""]
     return lines + [f"Note: {note}" for note in manifest.notes]
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
 
 
 def _strata_table(manifest: "Manifest") -> list[str]:

@@ -67,7 +67,7 @@ def notes_on(scale: Scale, prefix: Prefix, encoded: Encoded, dataset: Dataset) -
         if following is not None:
             rows = f"{following['rows']:,} rows, " if noun != "row" else ""
             notes.append(
-                f"The next {noun} in the order is too large to fit ({rows}{readable_size(following['bytes'])}, at "
+                f"The next {noun} in the order is too large to fit ({rows}{readable_size(following['bytes'])} raw, at "
                 f"{where(following)}). Taking smaller ones instead would favour them."
             )
         elif not order.complete:

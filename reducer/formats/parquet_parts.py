@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from reducer.formats.arrow_types import is_list, items_of
 from reducer.runtime.scratch import Scratch, Tape
 
+_LONG_ROW_BYTES = 1 << 18
 _VALUES_JUDGED = 512
 _MAGIC = b"PAR1"
 _I16, _I64, _DOUBLE, _BINARY, _LIST, _STRUCT = 4, 6, 7, 8, 9, 12
@@ -36,6 +37,8 @@ def encoded(table: pa.Table, scratch: Scratch) -> Tape:
         for path in _repetitive(name, column.chunk(0), len(table) / max(len(column.chunk(0)), 1))
     ]
     settings = {"compression": "zstd", "compression_level": 1, "data_page_version": "1.0", "write_page_index": False}
+    if table.nbytes > _LONG_ROW_BYTES * len(table):  # Statistics hold copies of a column's least and greatest values.
+        settings["write_statistics"] = False
     with pa.OSFile(os.dup(tape.descriptor), "wb") as sink:
         with pq.ParquetWriter(sink, table.schema, use_dictionary=repetitive, **settings) as writer:
             if len(table):
@@ -60,7 +63,7 @@ def _repetitive(path: str, array: pa.Array, scale: float) -> Iterator[str]:
         yield path
     elif not pa.types.is_null(kind):
         try:
-            sample = array[:_VALUES_JUDGED].drop_null()
+            sample = array[: _VALUES_JUDGED if len(array) > 1 else 0].drop_null()
             repeats = len(sample) - len(sample.unique())
         except pa.ArrowNotImplementedError:  # Views and short decimals cannot be counted.
             yield path

@@ -13,6 +13,8 @@ from reducer.quantities import readable_size
 from reducer.storage.streams import Peekable
 
 BLOCK_BYTES = 2 << 20
+_FIRST_BYTES = 1 << 18
+_MOST_RECORDS = 1 << 16
 WINDOW_BYTES = 5 << 20
 
 
@@ -47,7 +49,7 @@ def split(
 ) -> Iterator[Block]:
     """A RecordError's index is a line of the file."""
     rest = np.empty(0, np.uint8)
-    offset, last = 0, False
+    offset, last, step = 0, False, min(block_bytes, _FIRST_BYTES)
     while not last:
         if len(rest) > record_bytes:
             raise RecordError(
@@ -56,7 +58,7 @@ def split(
                 f"{splitter.overlong_hint} If it really is that long, raise --memory.",
             )
         # Doubling keeps the rescans of one long record linear.
-        wanted = min(max(block_bytes, len(rest)), record_bytes + 1 - len(rest))
+        wanted = min(max(step, len(rest)), record_bytes + 1 - len(rest))
         data = np.empty(len(rest) + wanted + 1, np.uint8)
         data[: len(rest)] = rest
         filled = len(rest) + stream.readinto(data[len(rest) : -1])
@@ -70,7 +72,11 @@ def split(
             raise RecordError(first_line + error.index, error.problem) from None
         if len(cut.records):
             in_place = not last and cut.records.buffers()[2].address == data.ctypes.data
-            yield Block(cut.records, cut.lines + first_line, offset if in_place else None)
+            for start in range(0, len(cut.records), _MOST_RECORDS):
+                rows = slice(start, start + _MOST_RECORDS)
+                yield Block(cut.records[rows], cut.lines[rows] + first_line, offset if in_place else None)
+        # A line takes a hundred bytes while it is cut and drawn, so short lines get short blocks.
+        step = min(max(filled * _MOST_RECORDS * 7 // 8 // max(cut.lines_used, 1), _FIRST_BYTES), block_bytes)
         first_line, offset = first_line + cut.lines_used, offset + cut.bytes_used
         rest = data[cut.bytes_used : filled]
 

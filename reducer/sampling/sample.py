@@ -18,6 +18,11 @@ class Slice(NamedTuple):
     last: int
     bytes: int
 
+    @property
+    def length(self) -> int:
+        """In usual slices: more than one if it holds a long record."""
+        return max(round(self.bytes / SLICE_BYTES), 1)
+
 
 class Sample:
     """Holds one slice and the chunks that it is cut from."""

@@ -47,7 +47,15 @@ class _Part(NamedTuple):
 
 
 def all_parts(slices: list[Slice], count: int) -> list[list[Slice]]:
-    return [slices[at : at + count] for at in range(0, len(slices), count)] or [[]]
+    parts: list[list[Slice]] = [[]]
+    held = 0
+    for piece in slices:
+        if held and held + piece.length > count:
+            parts.append([])
+            held = 0
+        parts[-1].append(piece)
+        held += piece.length
+    return parts
 
 
 def spread_parts(slices: list[Slice], count: int, most: int) -> list[list[Slice]]:
@@ -60,7 +68,7 @@ def spread_parts(slices: list[Slice], count: int, most: int) -> list[list[Slice]
 def middle_part(slices: list[Slice], count: int) -> list[list[Slice]]:
     """One part just as an output would hold it."""
     start = max(len(slices) - count, 0) // 2
-    return [slices[start : start + count]]
+    return all_parts(slices[start : start + count], count)[:1]
 
 
 class Encoder:
@@ -131,10 +139,14 @@ class Encoder:
                     raise _Outgrown
                 yield part.buffers
 
+        # A long record is held several times over while it is converted.
+        longest = max((piece.bytes for part in parts for piece in part), default=0)
+        limits = self._dataset.limits
+        threads = min(limits.threads, len(parts), max(limits.spare_bytes // (24 * longest + 1), 1))
         if file and file.seek(0, 2):
             file.seek(0)
             file.truncate()
-        with closing(threaded_map(work, range(len(parts)), min(self._dataset.limits.threads, len(parts)))) as results:
+        with closing(threaded_map(work, range(len(parts)), threads)) as results:
             try:
                 for buffer in writer.joined(buffers(results)):
                     size += len(buffer)
