@@ -208,7 +208,7 @@ def _fit(scan: Scan, encoder: Encoder, dataset: Dataset, destinations: Destinati
     ):
         least = min(short, key=lambda fit: fit.rows.sum())
         raise SizeError(
-            f"There is too little data for {plan.folds} disjoint folds of this size. Each draws on its own random part, "
+            f"There is too little data for {plan.folds} disjoint folds of this size. Each has its own random part, "
             f"and one part has {least.rows.sum():,} rows ({least.encoded.bytes:,} bytes). Lower the size or --folds."
         )
     return [fits[at] for at in range(plan.fold_count)]
