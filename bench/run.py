@@ -48,7 +48,7 @@ def _summary(case: Case, trial: Trial, result: Result, results: list[Result]) ->
         "Fastest peer": theirs.get("Command", ""),
         "Its wall": theirs.get("Wall", ""),
         "Its RSS": theirs.get("Peak RSS", ""),
-        "Rows vs it": f"{rows / peer.median('rows'):.0%}" if rows and peer else "",
+        "Rows vs it": f"{rows / peer.median('rows'):.0%}" if rows and peer and peer.median("rows") else "",
         "Speed vs it": ours["Speed vs fastest peer"],
         "Speed vs ordinary query": cells(result, query, None)["Speed vs fastest peer"],
         "Target missed": ", ".join(target for target, is_missed in missed.items() if is_missed),
