@@ -49,7 +49,7 @@ def summary(manifest: "BeirManifest", dry_run: bool = False) -> list[str]:
         "Judgements": f"{manifest.judgements:,} of {manifest.judgements_in:,}",
         "Negatives": f"{each} a query{source}",
         "Documents": f"{manifest.rows_out:,} of {manifest.rows_in:,}: {manifest.judged_documents:,} judged, "
-        f"{negatives.documents:,} negatives, {manifest.filler:,} filler",
+        f"{negatives.documents:,} only as negatives, {manifest.filler:,} filler",
         "Would be" if dry_run else "Wrote": f"{readable_size(manifest.bytes_out)}{full} in {manifest.output}",
         "SHA-256": manifest.output_sha256,
     }
