@@ -132,6 +132,7 @@ def test_a_header_shorter_than_its_rows_is_never_taken_for_a_title(text):
         (["1", "", "-20"], pa.int64(), [1, None, -20]),
         (["3", "2.75", "1e-05", "1.5E3"], pa.float64(), [3, 2.75, 1e-5, 1500]),
         (["0.30000000000000004", "-0.0"], pa.float64(), [0.1 + 0.2, 0]),
+        (["-1.5", "-0", "2"], pa.float64(), [-1.5, 0, 2]),
         (["true", "FALSE", ""], pa.bool_(), [True, False, None]),
         (["", ""], pa.string(), ["", ""]),
         *((["1", odd], pa.string(), ["1", odd]) for odd in NOT_PLAINLY_NUMBERS),

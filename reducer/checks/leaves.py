@@ -3,7 +3,6 @@
 import json
 import re
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -19,6 +18,7 @@ from reducer.formats.arrow_types import items_of
 from reducer.formats.column import Column, ObjectColumn
 from reducer.formats.times import microseconds_of
 from reducer.operators.draws import hashes_of, scrambled
+from reducer.runtime.caching import cached_property
 
 LONGEST_LABEL = 200
 _NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+][0-9]{1,2})?$"

@@ -17,6 +17,8 @@ from reducer.sink.encoder import Encoded, Encoder, PartChooser, middle_part, spr
 from reducer.sink.target import Target
 from reducer.storage.outputs import Output, naming
 
+_MANY_COLUMNS = 32
+
 
 def fills(plan: Plan, encoded: Encoded) -> dict[str, float]:
     """The share taken of each byte cap that is set."""
@@ -66,7 +68,9 @@ class Scale:
         return self.order
 
     def estimate(self, prefix: Prefix, slices: int) -> float:
-        trial = self.encoder.encode(self.sample(prefix), partial(spread_parts, most=slices))
+        # With many columns, a short part has too few rows to compress as the output's will.
+        most = 2 * slices if len(self.encoder.expected.leaves) > _MANY_COLUMNS else slices
+        trial = self.encoder.encode(self.sample(prefix), partial(spread_parts, most=most))
         return fill_of(self.plan, trial) * prefix.bytes / trial.raw_bytes
 
     def measure(self, prefix: Prefix) -> float:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from reducer.formats.arrow_text import as_text, check_utf8, in_column
 from reducer.formats.arrow_types import plain, row_bytes, storable, united
 from reducer.formats.codec import MOST_COLUMNS, Codec, Path
 from reducer.formats.column import Column, ObjectColumn
+from reducer.runtime.caching import cached_property
 
 Words = dict[str | bytes, bool]  # A dictionary's values in order, and whether each occurs.
 

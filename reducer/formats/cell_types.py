@@ -2,21 +2,21 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reducer.arrays import matches, offsets_of
+from reducer.runtime.caching import cached_property
 
 INTEGER, FLOAT, BOOLEAN, TEXT = 1, 2, 4, 8
 
 # Fifteen digits are what a float, and so a spreadsheet, holds. Longer strings of digits are ids.
 _WHOLE = r"(?:0|[1-9][0-9]{0,14})"
-# An exponent needs a point or a sign before it: 12E3 is a code.
+# An exponent needs a point or a sign before it: 12E3 is a code. -0 is how a small negative number rounds.
 _POWER = r"[0-2]?[0-9]{1,2}"
-_FLOAT = rf"-?{_WHOLE}(?:\.[0-9]+(?:[eE][-+]?{_POWER})?|[eE][-+]{_POWER})"
+_FLOAT = rf"-0|-?{_WHOLE}(?:\.[0-9]+(?:[eE][-+]?{_POWER})?|[eE][-+]{_POWER})"
 _INTEGER = r"0|-?[1-9][0-9]{0,14}"
 _BOOLEAN = "true|True|TRUE|false|False|FALSE"
 # More than 17 significant digits, which a float would round.
@@ -39,7 +39,7 @@ def kinds_of(columns: Sequence[pa.Array]) -> list[int]:
     """For each column INTEGER, FLOAT, BOOLEAN or TEXT: the narrowest that all its non-empty cells are, or zero."""
     kinds = np.zeros(len(columns), np.int64)
     # The first few cells rule out most text columns without a scan.
-    for some in ([cells[:4] for cells in columns], columns):
+    for some in ([cells.slice(0, 4) for cells in columns], columns):
         if len(open_columns := np.flatnonzero(kinds != TEXT)):
             kinds[open_columns] = _kinds([some[at] for at in open_columns.tolist()])
     return kinds.tolist()
@@ -68,10 +68,17 @@ def nulled(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(cells, ""), pa.scalar(None, pa.string()), cells)
 
 
-def typed(cells: pa.Array, kind: pa.DataType) -> pa.Array:
-    if pa.types.is_null(kind):
-        return pa.nulls(len(cells))
-    return cells if pa.types.is_string(kind) else nulled(cells).cast(kind)
+def typed(columns: Mapping[str, pa.Array], schema: pa.Schema) -> dict[str, pa.Array]:
+    """Columns of one type are cast together: hundreds of small arrays cost a call each, and fragment the heap."""
+    arrays, names_of = dict(columns), dict[pa.DataType, list[str]]()
+    for name, kind in zip(schema.names, schema.types, strict=True):
+        if name in columns and not pa.types.is_string(kind):
+            names_of.setdefault(kind, []).append(name)
+    for kind, names in names_of.items():
+        cells, rows = pa.concat_arrays([columns[name] for name in names]), len(columns[names[0]])
+        values = pa.nulls(len(cells)) if pa.types.is_null(kind) else nulled(cells).cast(kind)
+        arrays.update((name, values.slice(at * rows, rows)) for at, name in enumerate(names))
+    return arrays
 
 
 class CsvShape:

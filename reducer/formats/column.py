@@ -3,7 +3,6 @@
 import json
 import math
 from decimal import Decimal
-from functools import cached_property
 from itertools import compress
 from types import NoneType
 from typing import Any
@@ -17,6 +16,7 @@ from reducer.errors import RecordError, clipped
 from reducer.formats import cell_types
 from reducer.formats.arrow_text import as_json, as_text
 from reducer.formats.arrow_types import is_text
+from reducer.runtime.caching import cached_property
 
 # Where chat formats keep what was said. The rest of a message (role, name, id) is not its text.
 _MESSAGE_KEYS = ("content", "value", "text", "parts")

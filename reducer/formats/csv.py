@@ -4,7 +4,6 @@ import codecs
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 
 import pyarrow as pa
@@ -16,7 +15,8 @@ from reducer.formats import cell_types
 from reducer.formats.cell_types import CsvShape
 from reducer.formats.codec import MOST_COLUMNS, Codec, MalformedRecord, Path, is_utf8, text_of
 from reducer.formats.column import CellColumn, Column
-from reducer.formats.csv_split import STRAY_QUOTE, Dialect, quotes_in
+from reducer.formats.csv_split import STRAY_QUOTE, Dialect, breaks_in
+from reducer.runtime.caching import cached_property
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class CsvCodec(Codec):
         records = payload.column(0)
         if not len(records) or (
             is_utf8(records)
-            and not len(quotes_in(bytes_of(records), self.dialect).strays)
+            and not len(breaks_in(bytes_of(records), self.dialect).strays)
             and self._parse(records, self.names[:1]) is not None
         ):
             return
@@ -106,7 +106,7 @@ class CsvRecords:
         return CsvShape(dict(zip(self._cells, cell_types.kinds_of(list(self._cells.values())), strict=True)))
 
     def arrays(self, schema: pa.Schema) -> dict[str, pa.Array]:
-        return {name: cell_types.typed(cells, schema.field(name).type) for name, cells in self._cells.items()}
+        return cell_types.typed(self._cells, schema)
 
     def cells(self) -> dict[str, pa.Array]:
         return self._cells

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reducer.arrays import positions_of, texts_from
+from reducer.arrays import texts_from
 from reducer.errors import RecordError
+from reducer.formats.bitmaps import bitmap_of, counts_before, following, odd_so_far, positions_in
 from reducer.formats.splitting import Cut, windows, without
 from reducer.runtime.sorting import run_starts
 
@@ -29,19 +30,49 @@ class Dialect(NamedTuple):
     newline: int = 10  # 13 in files from old Macs.
 
 
-class Quotes(NamedTuple):
-    starts: np.ndarray  # Of each run of quotation marks.
-    inside: np.ndarray  # Before the first run, and after each.
+class Breaks(NamedTuple):
+    """What some text holds. Lines count from 0."""
+
+    ends: np.ndarray  # The newlines that end a record.
+    end_lines: np.ndarray
     strays: np.ndarray  # Where text follows a closing mark.
+    stray_lines: np.ndarray
+    lines: int
+    inside: bool  # Whether it stops in a quoted cell.
 
 
-def quotes_in(data: np.ndarray, dialect: Dialect) -> Quotes:
+def breaks_in(data: np.ndarray, dialect: Dialect) -> Breaks:
     """`data` starts at the start of a record."""
-    marks = positions_of(data, ord('"')) if dialect.quoted else np.empty(0, np.int64)
-    if not len(marks):
-        return Quotes(marks, np.zeros(1, bool), marks)
-    if _simply_alternate(data, marks, dialect):
-        return Quotes(marks, np.tile([False, True], len(marks) // 2 + 1), marks[:0])
+    newlines = bitmap_of(data, dialect.newline)
+    marks = bitmap_of(data, ord('"')) if dialect.quoted else newlines[:0]
+    inside = _alternation(data, marks, newlines, dialect) if marks.any() else np.zeros_like(newlines)
+    if inside is None:
+        ends, strays, is_open = _by_runs(data, positions_in(marks), positions_in(newlines), dialect)
+    else:
+        ends, strays, is_open = positions_in(newlines & ~inside), np.empty(0, np.int64), bool(inside[-1] >> 63)
+    lines = int(np.bitwise_count(newlines).sum())
+    end_lines = np.arange(lines) if len(ends) == lines else counts_before(newlines, ends)
+    return Breaks(ends, end_lines, strays, counts_before(newlines, strays) if len(strays) else strays, lines, is_open)
+
+
+def _alternation(data: np.ndarray, marks: np.ndarray, newlines: np.ndarray, dialect: Dialect) -> np.ndarray | None:
+    """What is quoted, if every other mark opens a cell and the rest close one, as in CSV that a library wrote."""
+    inside = odd_so_far(marks)
+    edges = marks | newlines | bitmap_of(data, ord(dialect.delimiter))
+    may_open = following(edges)
+    may_open[0] |= 1
+    if (marks & inside & ~may_open).any():
+        return None
+    unexplained = following(marks & ~inside) & ~edges
+    if unexplained.any() and data.take(positions_in(unexplained), mode="clip").tobytes().translate(None, b'"\r\n'):
+        return None
+    return inside
+
+
+def _by_runs(
+    data: np.ndarray, marks: np.ndarray, newlines: np.ndarray, dialect: Dialect
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The `ends`, `strays` and `inside` of any text."""
     firsts = np.flatnonzero(run_starts(marks - np.arange(len(marks))))
     starts, lengths = marks[firsts], np.diff(firsts, append=len(marks))
     separates = np.zeros(256, bool)
@@ -52,15 +83,7 @@ def quotes_in(data: np.ndarray, dialect: Dialect) -> Quotes:
     after = (starts + lengths)[~inside[1:] & (inside[:-1] | opens)]
     after = after[after < len(data)]
     separates[[10, 13]] = True
-    return Quotes(starts, inside, after[~separates[data[after]]])
-
-
-def _simply_alternate(data: np.ndarray, marks: np.ndarray, dialect: Dialect) -> bool:
-    """Whether every other mark opens a cell and the rest close one, as in CSV that a library wrote."""
-    before, after = data.take(marks[0::2] - 1), data.take(marks[1::2] + 1, mode="clip")
-    before[0] = before[0] if marks[0] else dialect.newline
-    edges = b'"' + dialect.delimiter.encode() + bytes([dialect.newline])
-    return not before.tobytes().translate(None, edges) and not after.tobytes().translate(None, edges + b"\r\n")
+    return newlines[~inside[np.searchsorted(starts, newlines)]], after[~separates[data[after]]], bool(inside[-1])
 
 
 class CsvSplitter:
@@ -86,11 +109,9 @@ class CsvSplitter:
             if inside or (start and data[start - 1] not in (self.newline, ord(self._dialect.delimiter))):
                 begun = list(b'"' * inside + b"\xff")  # Stands for the part of this cell that came before.
                 window, start = np.insert(window, 0, begun), start - len(begun)
-            newlines, quotes = positions_of(window, self.newline), quotes_in(window, self._dialect)
-            closing = np.flatnonzero(~quotes.inside[np.searchsorted(quotes.starts, newlines)])
-            stray_lines = np.searchsorted(newlines, quotes.strays) + line
-            yield newlines[closing] + (start + 1), closing + (line + 1), quotes.strays + start, stray_lines
-            line, inside = line + len(newlines), bool(quotes.inside[len(quotes.starts)])
+            ends, end_lines, strays, stray_lines, lines, inside = breaks_in(window, self._dialect)
+            yield ends + (start + 1), end_lines + (line + 1), strays + start, stray_lines + line
+            line += lines
 
     def cut(self, data: np.ndarray, last: bool) -> Cut:
         offsets, lines, strays, stray_lines = map(np.concatenate, zip(*self._scan(data), strict=True))

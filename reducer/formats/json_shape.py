@@ -1,12 +1,12 @@
 """The one rule for widening a schema over JSON values, and for choosing the Arrow type that holds them exactly."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import pyarrow as pa
 
 from reducer.errors import DataError
 from reducer.formats.codec import MOST_COLUMNS
+from reducer.runtime.caching import cached_property
 
 # Kinds of value. An integer is INTEGER, and also each of the four after it that applies.
 BOOLEAN, STRING, FLOAT, LIST, OBJECT, INTEGER, NEGATIVE, BEYOND_FLOAT, BEYOND_INT64, INEXACT = (

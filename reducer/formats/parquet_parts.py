@@ -15,6 +15,7 @@ from reducer.formats.arrow_types import is_list, items_of
 from reducer.runtime.scratch import Scratch, Tape
 
 _LONG_ROW_BYTES = 1 << 18
+_FEW_ROWS = 1000
 _VALUES_JUDGED = 512
 _MAGIC = b"PAR1"
 _I16, _I64, _DOUBLE, _BINARY, _LIST, _STRUCT = 4, 6, 7, 8, 9, 12
@@ -37,7 +38,8 @@ def encoded(table: pa.Table, scratch: Scratch) -> Tape:
         for path in _repetitive(name, column.chunk(0), len(table) / max(len(column.chunk(0)), 1))
     ]
     settings = {"compression": "zstd", "compression_level": 1, "data_page_version": "1.0", "write_page_index": False}
-    if table.nbytes > _LONG_ROW_BYTES * len(table):  # Statistics hold copies of a column's least and greatest values.
+    # Statistics hold copies of a column's least and greatest values. Many rows in one group cannot be long.
+    if len(table) < _FEW_ROWS and table.nbytes > _LONG_ROW_BYTES * len(table):
         settings["write_statistics"] = False
     with pa.OSFile(os.dup(tape.descriptor), "wb") as sink:
         with pq.ParquetWriter(sink, table.schema, use_dictionary=repetitive, **settings) as writer:

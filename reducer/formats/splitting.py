@@ -63,7 +63,8 @@ def split(
         data[: len(rest)] = rest
         filled = len(rest) + stream.readinto(data[len(rest) : -1])
         last = filled < len(data) - 1
-        if last and (not filled or data[filled - 1] != splitter.newline):
+        unended = last and (not filled or data[filled - 1] != splitter.newline)
+        if unended:
             data[filled] = splitter.newline
             filled += 1
         try:
@@ -71,7 +72,7 @@ def split(
         except RecordError as error:
             raise RecordError(first_line + error.index, error.problem) from None
         if len(cut.records):
-            in_place = not last and cut.records.buffers()[2].address == data.ctypes.data
+            in_place = not unended and cut.records.buffers()[2].address == data.ctypes.data
             for start in range(0, len(cut.records), _MOST_RECORDS):
                 rows = slice(start, start + _MOST_RECORDS)
                 yield Block(cut.records[rows], cut.lines[rows] + first_line, offset if in_place else None)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from reducer.errors import DataError, RecordError, clipped
 from reducer.formats.codec import SKIP_HINT, Codec, MalformedRecord, Path
 from reducer.formats.column import Column
 from reducer.formats.json import TOO_DEEP
+from reducer.runtime.caching import cached_property
 from reducer.storage.inputs import FileInput
 
 # A position is the input's ordinal above this many bits of the record's number.

@@ -29,6 +29,7 @@ from reducer.sink.target import Target
 from reducer.sink.writers import CsvWriter, Piece, TableWriter, TextWriter, Writer, writer_for
 
 PartChooser = Callable[[list[Slice], int], list[list[Slice]]]  # From all slices and the slices a part, to parts.
+_WORTH_A_TRIAL_BYTES = 16 << 20
 
 
 class Encoded(NamedTuple):
@@ -75,7 +76,7 @@ class Encoder:
     def __init__(self, target: Target, dataset: Dataset) -> None:
         self.target, self._dataset = target, dataset
         self.shared = Layout()  # What other folds need.
-        self._guess = Layout()
+        self._guess: Layout | None = None
 
     @property
     def _codecs(self) -> list[Codec]:
@@ -84,6 +85,10 @@ class Encoder:
     @property
     def base(self) -> Layout:
         return declared_layout(self.target, self._codecs) | self.shared
+
+    @property
+    def expected(self) -> Layout:
+        return self.base | (self._guess or Layout())
 
     def overhead(self) -> int | None:
         """If the output is just this many bytes and the raw records, that number."""
@@ -97,10 +102,11 @@ class Encoder:
         self, sample: Sample, parts: PartChooser = all_parts, file: BinaryIO | None = None, give_up_at: float = np.inf
     ) -> Encoded:
         """Past `give_up_at` bytes it stops, and gives the size in proportion."""
-        base = self.base
-        layout = base | self._guess
         # A trial's layout need only cover its rows. An output's must have nothing that only other rows needed.
         exactly = parts is all_parts
+        if exactly and self._guess is None and sample.spool.bytes > _WORTH_A_TRIAL_BYTES and self.overhead() is None:
+            self.encode(sample, partial(spread_parts, most=6))
+        base, layout = self.base, self.expected
         while True:
             result = self._attempt(sample, parts, base, layout, file, give_up_at)
             if result.bytes >= 0 and not (exactly and result.sha256 and not result.layout.same(layout)):

@@ -1,7 +1,7 @@
 """A layout: the columns and types that an output needs, which only its rows can show."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property, reduce
+from functools import reduce
 
 import pyarrow as pa
 
@@ -11,6 +11,7 @@ from reducer.formats.arrow_types import fits_parquet, is_text, leaves, plain, un
 from reducer.formats.cell_types import CsvShape
 from reducer.formats.codec import Codec, Decoded, Shape
 from reducer.formats.csv import CsvCodec
+from reducer.runtime.caching import cached_property
 from reducer.sink.target import Target
 
 HEADER = "header"

@@ -1,11 +1,10 @@
 """Chosen records on their way to a writer: parsed at most once, and watched for what they need of the layout."""
 
-from functools import cached_property
-
 import numpy as np
 import pyarrow as pa
 
 from reducer.formats.codec import Codec, Decoded
+from reducer.runtime.caching import cached_property
 from reducer.sink.layout import Layout, needs_types, seen_layout
 from reducer.sink.target import Target
 

@@ -1,7 +1,6 @@
 """A writer for each output format. Rows become lines or columns, and those become parts that are written end to end."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from reducer.formats.codec import Codec
 from reducer.formats.csv import CsvCodec, cells_of, csv_lines
 from reducer.formats.json import JsonCodec
 from reducer.formats.json_values import json_text
+from reducer.runtime.caching import cached_property
 from reducer.runtime.scratch import Scratch
 from reducer.sink.layout import Layout
 from reducer.sink.records import Records
