@@ -104,8 +104,8 @@ def _open(dataset: Dataset, plan: Plan, cleaning: Cleaning) -> None:
         source.cached = cached
         if plan.head:
             source.block_bytes = _HEAD_BLOCK_BYTES
-        elif dataset.limits.threads > 1 and not plan.reads_twice:
-            source.block_bytes *= 2  # Fewer hand-overs between threads, where there is memory for it.
+        elif dataset.limits.threads > 1 and not (plan.reads_twice or cleaning.columns):
+            source.block_bytes *= 2  # Fewer hand-overs between threads, unless whole texts are parsed.
     named = (plan.key, plan.time, plan.near_dedup, *plan.dedup, *(axis.column for axis in plan.axes), *cleaning.columns)
     dataset.expect([name for name in named if name and name != "*"])
 
