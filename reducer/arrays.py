@@ -73,3 +73,23 @@ def positions_of(data: np.ndarray, byte: int) -> np.ndarray:
             positions = (groups[bits >> 3] << 3) + (bits & 7)
         found.append(positions + start if start else positions)
     return found[0] if len(found) == 1 else np.concatenate([np.empty(0, np.int64), *found])
+
+
+def packed(batch: pa.RecordBatch) -> pa.Buffer:
+    """The batch in one buffer. Only a whole IPC stream can carry dictionaries, and it costs more to write."""
+    if not _has_dictionary(batch.schema):
+        return batch.serialize()
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue()
+
+
+def unpacked(data: Any, schema: pa.Schema) -> pa.RecordBatch:
+    if _has_dictionary(schema):
+        return pa.ipc.open_stream(pa.py_buffer(data)).read_next_batch()
+    return pa.ipc.read_record_batch(pa.py_buffer(data), schema)
+
+
+def _has_dictionary(schema: pa.Schema) -> bool:
+    return any(map(pa.types.is_dictionary, schema.types))

@@ -80,5 +80,5 @@ class Trial:
         for records in parts:
             layout |= seen_layout(target, records.codec, records.decoded)
         writer = writer_for(target, layout, codecs)
-        part = writer.part(list(map(writer.piece, parts)), True, True, self._scratch)
+        part = writer.part([writer.held(writer.piece(records)) for records in parts], True, True, self._scratch)
         return sum(map(len, writer.joined(iter([part]))))

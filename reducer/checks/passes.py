@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-import pyarrow as pa
-
 from reducer.reading.batch import Batch
 from reducer.reading.dataset import Dataset
 from reducer.runtime.limits import BASE_BYTES, DEFAULT_MEMORY
@@ -13,8 +11,6 @@ from reducer.runtime.threads import threaded_map
 
 Prepared = TypeVar("Prepared")
 _MOST_ROWS = 1 << 15
-_WIDE_COLUMNS = 24
-_BATCHES_BETWEEN_TRIMS = 64
 
 
 def room_in(dataset: Dataset) -> float:
@@ -23,14 +19,9 @@ def room_in(dataset: Dataset) -> float:
 
 
 def prepared(dataset: Dataset, prepare: Callable[[Batch], Prepared], stage: str = "Reading") -> Iterator[Prepared]:
-    """`dataset.map`, which hands freed memory back now and then: small sketches pin the heap between large blocks."""
-    wide = len(dataset.first().paths) > _WIDE_COLUMNS
+    """`dataset.map`, on slices of a bounded number of rows."""
     batches = (part for batch in dataset.batches(stage) for part in _sliced(batch))
-    for at, item in enumerate(threaded_map(prepare, batches, dataset.limits.threads), 1):
-        yield item
-        if wide or not at % _BATCHES_BETWEEN_TRIMS:
-            pa.default_memory_pool().release_unused()
-    pa.default_memory_pool().release_unused()
+    return threaded_map(prepare, batches, dataset.limits.threads)
 
 
 def _sliced(batch: Batch) -> Iterator[Batch]:

@@ -17,8 +17,6 @@ from reducer.sink.encoder import Encoded, Encoder, PartChooser, middle_part, spr
 from reducer.sink.target import Target
 from reducer.storage.outputs import Output, naming
 
-_MANY_COLUMNS = 32
-
 
 def fills(plan: Plan, encoded: Encoded) -> dict[str, float]:
     """The share taken of each byte cap that is set."""
@@ -69,7 +67,7 @@ class Scale:
 
     def estimate(self, prefix: Prefix, slices: int) -> float:
         # With many columns, a short part has too few rows to compress as the output's will.
-        most = 2 * slices if len(self.encoder.expected.leaves) > _MANY_COLUMNS else slices
+        most = 2 * slices if self.encoder.expected.wide else slices
         trial = self.encoder.encode(self.sample(prefix), partial(spread_parts, most=most))
         return fill_of(self.plan, trial) * prefix.bytes / trial.raw_bytes
 

@@ -10,6 +10,7 @@ from reducer.formats.codec import Codec
 from reducer.options import ReadOptions
 from reducer.reading.batch import NUMBER_BITS, Batch, Origin, place
 from reducer.reading.source import Lane, Opened, Source
+from reducer.runtime.heap import Heap
 from reducer.runtime.limits import Limits, limits_for
 from reducer.runtime.scratch import Scratch
 from reducer.runtime.threads import interleaved, threaded_map
@@ -40,6 +41,7 @@ class Dataset:
         self.names: dict[str, None] = {}  # Of the columns seen while looking for `wanted`.
         self.wanted: set[str] = set()  # Columns that options name and that no input has shown yet.
         self.done_bytes = 0
+        self.heap = Heap(limits.memory_bytes)
         self._first: tuple[int, Opened] | None = None
 
     @classmethod
@@ -136,6 +138,7 @@ class Dataset:
         total = self.total_bytes
         for batch in interleaved(self._lanes(at, first), 1 if in_order else max(width, 1)):
             self.advance(stage, batch.stored_bytes, total)
+            self.heap.tidy()
             yield batch
 
     def advance(self, stage: str, stored_bytes: int, total_bytes: int | None) -> None:

@@ -143,14 +143,14 @@ class Source:
         if self.input.size == 0:
             return Opened(None, [])
         file = self.input.open_random_access()
-        reader = ParquetReader(file)
+        reader = ParquetReader(file, self.limits.spare_bytes)
         codec = ArrowCodec(reader.schema, self.input.name)
         origin = self._arrow_origin(codec)
         counts = [reader.metadata.row_group(group).num_rows for group in range(reader.metadata.num_row_groups)]
         row_bytes = (self.input.size or 0) / max(sum(counts), 1)
         starts = list(accumulate(counts, initial=0))
         lanes = [
-            self._arrow_lane(origin, map(codec.payload, reader.batches(group)), first, group, row_bytes)
+            self._arrow_lane(origin, map(codec.payload, reader.batches(group, self._scratch)), first, group, row_bytes)
             for group, first in enumerate(starts[:-1])
         ]
         return Opened(origin, [*lanes, self._hashing_lane(reader.metadata)], reader.lane_bytes, starts)

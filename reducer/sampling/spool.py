@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from reducer.arrays import texts_from
+from reducer.arrays import packed, texts_from, unpacked
 from reducer.formats.codec import Codec, raw_payload
 from reducer.runtime.scratch import Scratch, Tape
 from reducer.runtime.sorting import joined, run_starts
@@ -100,33 +100,13 @@ class Chunk(NamedTuple):
             return Rows(tags[keep], self.codec, None)
         data = self.tape.read(self.payload_at, self.payload_bytes)
         if self.file is None:
-            return Rows(tags, self.codec, _deserialized(pa.py_buffer(data), self.codec.schema)).filter(keep)
+            return Rows(tags, self.codec, unpacked(data, self.codec.schema)).filter(keep)
         rows = np.flatnonzero(keep)
         ranges = data.view(np.int64).reshape(-1, 2).take(rows, axis=0).ravel()
         span = self.file.read_at(int(ranges[0]), int(ranges[-1] - ranges[0]))
         # Every other value is what lies between two records.
         records = texts_from(span, ranges - ranges[0]).take(np.arange(0, len(ranges), 2))
         return Rows(tags.take(rows), self.codec, raw_payload(records))
-
-
-def _has_dictionary(schema: pa.Schema) -> bool:
-    return any(map(pa.types.is_dictionary, schema.types))
-
-
-def _serialized(payload: pa.RecordBatch) -> pa.Buffer:
-    """Only a whole IPC stream can carry dictionaries, and it costs more to write."""
-    if not _has_dictionary(payload.schema):
-        return payload.serialize()
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, payload.schema) as writer:
-        writer.write_batch(payload)
-    return sink.getvalue()
-
-
-def _deserialized(data: pa.Buffer, schema: pa.Schema) -> pa.RecordBatch:
-    if _has_dictionary(schema):
-        return pa.ipc.open_stream(data).read_next_batch()
-    return pa.ipc.read_record_batch(data, schema)
 
 
 class Spool:
@@ -144,7 +124,7 @@ class Spool:
         if self._tape is None or self._tape.size > max(_TAPE_BYTES, self.bytes // 8):
             self._tape = Tape(self.scratch)
         tape, places = self._tape, rows.tags["place"]
-        data = b"" if rows.payload is None else _serialized(rows.payload)
+        data = b"" if rows.payload is None else packed(rows.payload)
         data = left.ranges.view(np.uint8).ravel() if left else data
         tags_at = tape.append(np.ascontiguousarray(rows.tags).view(np.uint8))
         where = (tape, tags_at, len(places), tape.append(data), len(data), left.file if left else None)

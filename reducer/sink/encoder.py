@@ -170,7 +170,7 @@ class Encoder:
         watch = LayoutWatch(self.target, writer.layout)
         tabler = writer if isinstance(writer, TableWriter) else TableWriter(self.target, writer.layout, [])
         makers = [writer, tabler] if self.target.measures_loaded and tabler is not writer else [writer]
-        made: list[list[Piece]] = [[] for _ in makers]
+        made: list[list[Any]] = [[] for _ in makers]
         wanted = True
         for group in sample.read(parts[at]):
             pieces: list[list[Piece]] = []
@@ -186,8 +186,9 @@ class Encoder:
                     raise self._located(error, rows) from None
                 except RecursionError:
                     raise self._located(RecordError(int(np.argmax(rows.tags["size"])), TOO_DEEP), rows) from None
-            for own, by_codec in zip(made, zip(*pieces, strict=True), strict=True) if wanted else ():
-                own.append(_merged(by_codec, group))
+            for maker, own, by_codec in zip(makers, made, zip(*pieces, strict=True), strict=True) if wanted else ():
+                own.append(maker.held(_merged(by_codec, group)))
+            self._dataset.heap.tidy()
         raw = sum(piece.bytes for piece in parts[at])
         if not wanted:
             return _Part(None, 0, raw, watch.seen)

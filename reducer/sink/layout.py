@@ -15,6 +15,7 @@ from reducer.runtime.caching import cached_property
 from reducer.sink.target import Target
 
 HEADER = "header"
+_MANY_COLUMNS = 32
 
 
 class Layout:
@@ -59,6 +60,10 @@ class Layout:
     @property
     def header(self) -> list[str]:
         return self.shapes[HEADER].schema.names if HEADER in self.shapes else []
+
+    @property
+    def wide(self) -> bool:
+        return len(self.leaves) > _MANY_COLUMNS
 
     @cached_property
     def leaves(self) -> list[tuple[str, pa.DataType]]:

@@ -41,11 +41,10 @@ def stored_schema(schema: pa.Schema) -> pa.Schema:
     return pa.schema(map(stored, schema), schema.metadata)
 
 
-def table_of(pieces: list[list[pa.Array]], schema: pa.Schema, categories: Mapping[str, list[str | bytes]]) -> pa.Table:
-    """Each piece is one chunk of every column of `schema`, in its plain type."""
+def table_of(table: pa.Table, schema: pa.Schema, categories: Mapping[str, list[str | bytes]]) -> pa.Table:
+    """`table` has the columns of `schema` in their plain types."""
     columns = []
-    for at, field in enumerate(schema):
-        column = pa.chunked_array([piece[at] for piece in pieces], plain(field.type))
+    for field, column in zip(schema, table.columns, strict=True):
         if pa.types.is_dictionary(column.type):
             column = _recoded(column, categories.get(field.name, []))
         columns.append(

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reducer.arrays import bytes_of, glued
+from reducer.arrays import bytes_of, glued, packed, unpacked
 from reducer.errors import DataError, RecordError, clipped
 from reducer.formats.arrow_text import as_json, as_text, objects_json
+from reducer.formats.arrow_types import plain
 from reducer.formats.codec import Codec
 from reducer.formats.csv import CsvCodec, cells_of, csv_lines
 from reducer.formats.json import JsonCodec
@@ -38,7 +39,11 @@ class Writer:
     def piece(self, records: Records) -> Piece:
         raise NotImplementedError
 
-    def part(self, pieces: list[Piece], first: bool, last: bool, scratch: Scratch) -> list[Any]:
+    def held(self, piece: Piece) -> Any:
+        """The piece as it waits for the rest of its part."""
+        return piece
+
+    def part(self, pieces: list[Any], first: bool, last: bool, scratch: Scratch) -> list[Any]:
         """What `joined` makes bytes of. Parts can be made on several threads."""
         raise NotImplementedError
 
@@ -68,8 +73,18 @@ class TableWriter(Writer):
             arrays = {**arrays, self.target.weight_column: records.weights}
         return conformed(arrays, self.schema, len(records.payload))
 
-    def table(self, pieces: list[Piece]) -> pa.Table:
-        return table_of(pieces, self.schema, self.layout.categories)
+    @cached_property
+    def _plain_schema(self) -> pa.Schema:
+        return pa.schema([(field.name, plain(field.type)) for field in self.schema])
+
+    def held(self, piece: Piece) -> pa.RecordBatch | pa.Buffer:
+        batch = pa.RecordBatch.from_arrays(piece, schema=self._plain_schema)
+        # Thousands of small arrays, left among the large ones that parsing frees, fragment the heap.
+        return packed(batch) if self.layout.wide else batch
+
+    def table(self, pieces: list[Any]) -> pa.Table:
+        batches = [unpacked(piece, self._plain_schema) for piece in pieces] if self.layout.wide else pieces
+        return table_of(pa.Table.from_batches(batches, self._plain_schema), self.schema, self.layout.categories)
 
 
 class ParquetWriter(TableWriter):
@@ -77,7 +92,7 @@ class ParquetWriter(TableWriter):
 
     slices_a_part = 24
 
-    def part(self, pieces: list[Piece], first: bool, last: bool, scratch: Scratch) -> list[Any]:
+    def part(self, pieces: list[Any], first: bool, last: bool, scratch: Scratch) -> list[Any]:
         from reducer.formats.parquet_parts import encoded
 
         return [encoded(self.table(pieces), scratch)]
