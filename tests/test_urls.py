@@ -97,6 +97,19 @@ def test_a_url_gives_what_the_file_gives_even_if_connections_are_cut(web, kind, 
     assert not web.cuts
 
 
+@pytest.mark.parametrize("kind", ["ranges", "chunks"])
+def test_row_groups_read_at_once_do_not_move_each_other_s_place(web, kind):
+    vars(web).update(SERVERS[kind])
+    web.files["/groups.parquet"] = parquet_of(pa.Table.from_pylist(ROWS), row_group_size=5)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        sample = sample_of(f"{web.url}/groups.parquet", threads=4, memory="1GB")
+    finally:
+        sys.setswitchinterval(interval)
+    assert sample == sample_on_disk("data.parquet")
+
+
 @pytest.mark.parametrize("name", ["data.jsonl", "data.parquet"])
 @pytest.mark.parametrize("kind", SERVERS)
 def test_a_connection_that_keeps_being_cut_is_an_error(web, kind, name):

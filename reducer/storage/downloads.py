@@ -3,13 +3,14 @@
 import io
 import os
 import tempfile
+import threading
 from collections import OrderedDict
 from collections.abc import Generator
 from contextlib import closing
 from typing import Any, BinaryIO
 
 from reducer.runtime.scratch import Scratch
-from reducer.storage.inputs import Input
+from reducer.storage.inputs import Input, random_access_to
 from reducer.storage.store import Entry, Patience, Reader, Replaced, Store, Transient
 
 _WINDOW_BYTES = 2 << 20
@@ -35,10 +36,11 @@ class RemoteInput(Input):
         if self._entry.seekable and self.size is not None:
             return _RangedFile(self, self._store.reader(self._entry), self.size)
         # Parquet starts at its footer, so without ranges it has to be on disk. A worker may lack the driver's folder.
-        copy = tempfile.TemporaryFile(dir=self._folder if self._folder and os.path.isdir(self._folder) else None)  # noqa: SIM115
-        copy.writelines(self.pieces())
-        self.size = copy.tell()
-        return copy
+        with tempfile.TemporaryFile(dir=self._folder if self._folder and os.path.isdir(self._folder) else None) as copy:
+            copy.writelines(self.pieces())
+            copy.flush()
+            self.size = copy.tell()
+            return random_access_to(copy)
 
     def check_unchanged(self) -> None:
         try:
@@ -90,6 +92,12 @@ class _Stream(io.RawIOBase):
         super().close()
 
 
+class _Position(threading.local):
+    """Arrow seeks and then reads, and each row group's thread does so at once."""
+
+    at = 0
+
+
 class _RangedFile(io.RawIOBase):
     """Parquet's reader asks for a page at a time, and each request is a round trip, so whole windows are fetched.
 
@@ -98,7 +106,8 @@ class _RangedFile(io.RawIOBase):
     """
 
     def __init__(self, input: RemoteInput, read: Reader, size: int) -> None:
-        self._input, self._read, self._size, self._at = input, read, size, 0
+        self._input, self._read, self._size = input, read, size
+        self._position, self._lock = _Position(), threading.Lock()
         self._windows: OrderedDict[int, bytes] = OrderedDict()
         self._allowance = _WINDOWS_HELD * _WINDOW_BYTES
 
@@ -109,28 +118,30 @@ class _RangedFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._at, os.SEEK_END: self._size}[whence]
-        return self._at
+        self._position.at = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._position.at, os.SEEK_END: self._size}[whence]
+        return self._position.at
 
     def read(self, count: int = -1) -> bytes:
-        stop, parts = self._size if count < 0 else min(self._at + count, self._size), []
-        while self._at < stop:
-            parts.append(self._some(stop))
-            self._at += len(parts[-1])
-            self._allowance += 2 * len(parts[-1])
+        position, parts = self._position, []
+        stop = self._size if count < 0 else min(position.at + count, self._size)
+        with self._lock:
+            while position.at < stop:
+                parts.append(self._some(position.at, stop))
+                position.at += len(parts[-1])
+                self._allowance += 2 * len(parts[-1])
         return b"".join(parts)
 
-    def _some(self, stop: int) -> bytes:
-        number, within = divmod(self._at, _WINDOW_BYTES)
+    def _some(self, at: int, stop: int) -> bytes:
+        number, within = divmod(at, _WINDOW_BYTES)
         if number not in self._windows:
-            if self._allowance < _WINDOW_BYTES or stop == self._size or stop - self._at > _WINDOW_BYTES:
-                return self._fetch(self._at, stop)
+            if self._allowance < _WINDOW_BYTES or stop == self._size or stop - at > _WINDOW_BYTES:
+                return self._fetch(at, stop)
             if len(self._windows) == _WINDOWS_HELD:
                 self._windows.popitem(last=False)
-            start = self._at - within
+            start = at - within
             self._windows[number] = self._fetch(start, min(start + _WINDOW_BYTES, self._size))
         self._windows.move_to_end(number)
-        return self._windows[number][within : within + stop - self._at]
+        return self._windows[number][within : within + stop - at]
 
     def _fetch(self, start: int, stop: int) -> bytes:
         self._allowance -= stop - start

@@ -11,7 +11,7 @@ import tempfile
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 
@@ -37,8 +37,8 @@ class Input:
         raise NotImplementedError
 
     def open_random_access(self) -> Any:
-        """A file for Parquet's reader."""
-        return self.open()
+        """A file for Parquet's reader, which several threads use at once."""
+        raise NotImplementedError
 
     def check_unchanged(self) -> None:
         """Raise if the input is not what it was when the run began."""
@@ -48,6 +48,13 @@ class Input:
 
     def changed(self) -> DataError:
         return DataError(f"{self.name} changed while it was being read. Run again when nothing is writing to it.")
+
+
+def random_access_to(file: IO[bytes]) -> Any:
+    """This reads at an offset in one call. A Python file seeks and then reads, which threads would interleave."""
+    import pyarrow as pa
+
+    return pa.OSFile(os.dup(file.fileno()))
 
 
 class FileInput(Input):
@@ -103,10 +110,7 @@ class PipeInput(Input):
         return self._open_pipe()
 
     def open_random_access(self) -> Any:
-        import pyarrow as pa
-
-        # This reads at an offset in one call. A Python file seeks and then reads, which threads would interleave.
-        return pa.OSFile(os.dup(self._copy.fileno()))
+        return random_access_to(self._copy)
 
     def _open_pipe(self) -> BinaryIO:
         import fcntl
