@@ -1,7 +1,7 @@
 """Cleaning: which rows are dropped before sampling, and why. A row has one reason, the first that applies."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -40,7 +40,7 @@ class Matches:
 
 class Cleaned(NamedTuple):
     batch: Batch  # The rows that stay.
-    columns: dict[str, Column]  # Of those rows.
+    columns: dict[str, Column]  # Of those rows: the ones that the caller asked for.
     pinned: np.ndarray | None  # Which of them --keep-ids lists.
     dropped: Counter[str]
     rejects: bytes
@@ -67,7 +67,7 @@ class Cleaning:
     def columns(self) -> list[str]:
         return [rule.column for _, rule in self.filters] + ([self.keep_ids.column] if self.keep_ids else [])
 
-    def clean(self, batch: Batch, also: Iterable[str] = ()) -> Cleaned:
+    def clean(self, batch: Batch, also: Sequence[str] = ()) -> Cleaned:
         """`also` names columns that the caller needs, so that records are parsed once."""
         dropped: Counter[str] = Counter()
         rejects = Rejects(self.input_names)
@@ -93,6 +93,7 @@ class Cleaning:
             dropped[reason] += int(going.sum())
             rejects.add(batch, going, reason, matches=entries[going[repeated]])
             keep = keep & ~going
+        columns = {name: columns[name] for name in also}
         if not keep.all():
             batch, columns = batch.filter(keep), {name: column.filter(keep) for name, column in columns.items()}
         return Cleaned(batch, columns, None if pinned is None else pinned[keep], +dropped, rejects.text(), found)
