@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from tabular import put, reduced, through
+from tabular import put, reduced, refusal, through
 from test_parquet import TYPES
 
 import reducer
@@ -57,6 +57,19 @@ def test_every_type_comes_through_bands(banded, monkeypatch):
     monkeypatch.setattr(parquet, "_bands", lambda paths, costs, spare_bytes: bands(paths, costs, 1))
     assert pq.read_table(reduced(source, "parquet")).equals(pq.read_table(whole), check_metadata=True)
     assert banded == [len(TYPES)] * 2
+
+
+@pytest.mark.parametrize("rows", [0, 50])
+def test_a_band_that_ends_early_is_damage_and_not_a_shorter_input(rows, monkeypatch):
+    join = parquet.side_by_side
+
+    def cut_short(bands, scratch):
+        first, second = bands
+        return join([first, iter(pa.Table.from_batches(second).slice(0, rows).to_batches() if rows else [])], scratch)
+
+    monkeypatch.setattr(parquet, "_bands", lambda *_: [[0], [1]])
+    monkeypatch.setattr(parquet, "side_by_side", cut_short)
+    assert "in.parquet is damaged" in refusal(put("in.parquet", pa.table({"a": range(100), "b": range(100)})))
 
 
 def test_memory_is_handed_back_only_near_the_cap_and_after_growth(monkeypatch):

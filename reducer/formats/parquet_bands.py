@@ -11,16 +11,23 @@ from reducer.runtime.scratch import Scratch, Tape
 
 def side_by_side(bands: Iterable[Iterator[pa.RecordBatch]], scratch: Scratch) -> Iterator[pa.RecordBatch]:
     """Each band has some columns of the same rows, and is read to its end before the next. Holds two batches a band."""
-    tape, spans = Tape(scratch), []
+    tape, spans, lengths = Tape(scratch), [], set()
     with pa.OSFile(os.dup(tape.descriptor), "wb") as sink:
         for band in bands:
             if (first := next(band, None)) is None:
-                return
-            start = sink.tell()
+                lengths.add(0)
+                continue
+            start, length = sink.tell(), 0
             with pa.ipc.new_stream(sink, first.schema) as writer:
                 for batch in chain([first], band):
                     writer.write_batch(batch)
+                    length += len(batch)
             spans.append((start, sink.tell() - start))
+            lengths.add(length)
+    if len(lengths) > 1:
+        raise pa.ArrowInvalid("columns do not have the same size")
+    if not spans:
+        return
     with pa.OSFile(os.dup(tape.descriptor)) as file:
         readers = [_Band(pa.ipc.open_stream(file.get_stream(*span))) for span in spans]
         schema = pa.schema([field for reader in readers for field in reader.held.schema])
