@@ -16,7 +16,7 @@ def bitmap_of(data: np.ndarray, byte: int) -> np.ndarray:
 
 
 def positions_in(words: np.ndarray) -> np.ndarray:
-    """The bits that are set."""
+    """The bits that are set. Where no bitmap is needed, `positions_of` is faster."""
     octets = words.view(np.uint8)
     used = np.flatnonzero(octets != 0)
     bits = np.flatnonzero(np.unpackbits(octets[used], bitorder="little").view(bool))

@@ -23,7 +23,7 @@ from reducer.runtime.sorting import joined
 from reducer.runtime.threads import threaded_map
 from reducer.sampling.sample import Sample, Slice
 from reducer.sampling.spool import Rows
-from reducer.sink.layout import Layout, declared_layout
+from reducer.sink.layout import Layout, declared_layout, rows_sway_layout
 from reducer.sink.records import LayoutWatch, Records
 from reducer.sink.target import Target
 from reducer.sink.writers import CsvWriter, Piece, TableWriter, TextWriter, Writer, writer_for
@@ -76,7 +76,7 @@ class Encoder:
     def __init__(self, target: Target, dataset: Dataset) -> None:
         self.target, self._dataset = target, dataset
         self.shared = Layout()  # What other folds need.
-        self._guess: Layout | None = None
+        self._guess = Layout()
 
     @property
     def _codecs(self) -> list[Codec]:
@@ -88,7 +88,7 @@ class Encoder:
 
     @property
     def expected(self) -> Layout:
-        return self.base | (self._guess or Layout())
+        return self.base | self._guess
 
     def overhead(self) -> int | None:
         """If the output is just this many bytes and the raw records, that number."""
@@ -104,7 +104,8 @@ class Encoder:
         """Past `give_up_at` bytes it stops, and gives the size in proportion."""
         # A trial's layout need only cover its rows. An output's must have nothing that only other rows needed.
         exactly = parts is all_parts
-        if exactly and self._guess is None and sample.spool.bytes > _WORTH_A_TRIAL_BYTES and self.overhead() is None:
+        unknown = not self._guess.shapes and any(rows_sway_layout(self.target, codec) for codec in self._codecs)
+        if exactly and unknown and sample.spool.bytes > _WORTH_A_TRIAL_BYTES:
             self.encode(sample, partial(spread_parts, most=6))
         base, layout = self.base, self.expected
         while True:

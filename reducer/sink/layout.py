@@ -84,6 +84,10 @@ def needs_types(target: Target, codec: Codec) -> bool:
     return target.format == "parquet" or target.measures_loaded or (codec.family == "csv" and not target.is_csv)
 
 
+def rows_sway_layout(target: Target, codec: Codec) -> bool:
+    return needs_types(target, codec) or (target.is_csv and not codec.fixed_columns)
+
+
 def _header(names: Iterable[str]) -> dict[str, Shape]:
     return {HEADER: CsvShape(dict.fromkeys(names, 0))}
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from reducer.formats.codec import Codec, Decoded
 from reducer.runtime.caching import cached_property
-from reducer.sink.layout import Layout, needs_types, seen_layout
+from reducer.sink.layout import Layout, rows_sway_layout, seen_layout
 from reducer.sink.target import Target
 
 
@@ -36,7 +36,7 @@ class LayoutWatch:
     def covers(self, records: Records) -> bool:
         """Whether the expected layout holds these records."""
         codec, target = records.codec, self._target
-        if not needs_types(target, codec) and (codec.fixed_columns or not target.is_csv):
+        if not rows_sway_layout(target, codec):
             return True
         expected = self._expected.shapes.get(codec.family)
         if expected and codec.family in self._confirmed and (decoded := codec.decode_as(records.payload, expected)):

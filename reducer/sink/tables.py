@@ -11,8 +11,8 @@ from reducer.formats.arrow_types import plain
 
 
 def conformed(arrays: Mapping[str, pa.Array], schema: pa.Schema, count: int) -> list[pa.Array]:
-    """The schema's columns in their plain types; null where these records have none."""
-    return [_as_type(field.name, arrays.get(field.name), plain(field.type), count) for field in schema]
+    """The schema's columns; null where these records have none."""
+    return [_as_type(field.name, arrays.get(field.name), field.type, count) for field in schema]
 
 
 def _as_type(name: str, array: pa.Array | None, kind: pa.DataType, count: int) -> pa.Array:

@@ -71,7 +71,7 @@ class TableWriter(Writer):
             raise DataError("The chosen records have no fields, so they make no columns. Write JSONL instead.")
         if self.target.weight_column:
             arrays = {**arrays, self.target.weight_column: records.weights}
-        return conformed(arrays, self.schema, len(records.payload))
+        return conformed(arrays, self._plain_schema, len(records.payload))
 
     @cached_property
     def _plain_schema(self) -> pa.Schema:
