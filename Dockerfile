@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
 # Such as hf or hf,ray,tokens.
 ARG EXTRAS=""
@@ -8,7 +8,7 @@ COPY reducer reducer
 RUN python -m venv --without-pip /opt/reducer \
     && python -m pip --python /opt/reducer install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}"
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /opt/reducer /opt/reducer
 RUN useradd --uid 10001 --create-home reducer && install -d -o reducer /data
 ENV PATH=/opt/reducer/bin:$PATH

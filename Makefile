@@ -1,4 +1,4 @@
-# Needs Python 3.11 or later with its headers, a C compiler and make. Everything is installed in .venv.
+# Needs Python 3.14 or later with its headers, a C compiler and make. Everything is installed in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable

@@ -61,7 +61,7 @@ class Vocabulary:
     ranks: np.ndarray  # Evenly spaced quantiles of the rank: one look-up a word, where a search would take 16.
 
     @classmethod
-    def zipf(cls, words: list[str]) -> "Vocabulary":
+    def zipf(cls, words: list[str]) -> Vocabulary:
         cumulative = np.cumsum(1 / np.arange(1, len(words) + 1))
         quantiles = (np.arange(2**19) + 0.5) / 2**19 * cumulative[-1]
         return cls(pa.array(words), np.searchsorted(cumulative, quantiles).astype(np.uint16))

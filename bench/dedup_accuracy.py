@@ -203,7 +203,7 @@ def templates_table(sources: dict[str, list[str]], threshold: float) -> str:
     }
     bare, rows = reducer_drops(texts, threshold), []
     for name, wrap in wrappers.items():
-        drops = reducer_drops(list(map(wrap, range(len(texts)), texts)), threshold)
+        drops = reducer_drops(list(map(wrap, range(len(texts)), texts, strict=True)), threshold)
         rows.append([name, str(drops.sum()), str(sum(drops & ~bare))])
     return markdown(["Template", "Dropped", "Of those, kept when bare"], rows)
 

@@ -120,7 +120,7 @@ def _duckdb(task: Task) -> None:
     connection.execute(f"COPY ({query}) TO '{task.output}' ({options})" if task.output else query).fetchall()
 
 
-def _polars_choose(task: Task, rows: "pl.LazyFrame", key: str) -> "list[pl.LazyFrame]":
+def _polars_choose(task: Task, rows: pl.LazyFrame, key: str) -> list[pl.LazyFrame]:
     """The rows for each output."""
     import polars as pl
 

@@ -9,6 +9,7 @@ import argparse
 import json
 import tempfile
 from collections.abc import Callable
+from compression import zstd
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +20,6 @@ import pyarrow.parquet as pq
 from bench import DATA
 from bench.harness import REDUCER, table
 from bench.measure import Command, measure
-
-try:
-    from compression import zstd
-except ImportError:
-    from backports import zstd
 
 RANDOM = np.random.default_rng(0)
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -88,13 +88,13 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[str] = []
     versions: dict[str, str]
     fold: int | None = None
-    folds: "list[Manifest]" = []  # In the manifest of a whole run with --folds, each fold's own.
+    folds: list[Manifest] = []  # In the manifest of a whole run with --folds, each fold's own.
     split: str | None = None
     rows_in_all_splits: int | None = None  # The rows kept, so that one split can be made again by itself.
-    splits: "list[Manifest]" = []
+    splits: list[Manifest] = []
 
     @property
-    def parts(self) -> "list[Manifest]":
+    def parts(self) -> list[Manifest]:
         """Those of its folds or splits, or else itself."""
         return self.folds or self.splits or [self]
 
@@ -113,7 +113,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.to_builtins(self)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Manifest":
+    def load(cls, path: str | os.PathLike[str]) -> Manifest:
         with io_errors(), open(path_argument("path", path), "rb") as file:
             text = file.read()
         try:
@@ -122,9 +122,6 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
             return msgspec.json.decode(text, type=cls)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise DataError(f"{os.fspath(path)} is not a manifest that reducer wrote ({error}).") from None
-
-
-AnyManifest = TypeVar("AnyManifest", bound=Manifest)
 
 
 class _Versioned(msgspec.Struct):
@@ -136,7 +133,7 @@ def joint_hash(hashes: Sequence[str]) -> str:
     return hashlib.sha256("".join(hashes).encode()).hexdigest()
 
 
-def with_size(manifest: AnyManifest, inside: bool = True) -> AnyManifest:
+def with_size[AnyManifest: Manifest](manifest: AnyManifest, inside: bool = True) -> AnyManifest:
     """With its folder's size. If it lies `inside`, that counts the digits that state it."""
     size = sum(file.bytes for file in manifest.files)
     while (total := size + len(manifest.to_json()) * inside) != manifest.bytes_out:
@@ -166,7 +163,9 @@ def library_versions(compressed: bool) -> dict[str, str]:
     versions = {"reducer": VERSION, "python": sys.version.split()[0], "xxhash": xxhash.VERSION}
     versions |= {library.__name__: library.__version__ for library in (pyarrow, numpy, msgspec)}
     if compressed:
-        from importlib.metadata import version
+        from compression import zstd
 
-        versions |= {name: version(name) for name in ("isal", "backports.zstd")[: 1 + (sys.version_info < (3, 14))]}
+        import isal
+
+        versions |= {"isal": isal.__version__, "zstd": zstd.zstd_version}
     return versions

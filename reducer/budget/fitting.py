@@ -24,11 +24,11 @@ Scanner = Callable[[Scheme, Limits, PruningPolicy, SizeEstimate], Scan]
 SolverFactory = Callable[[SizeMeter, Tuning, bool, float], Solver]
 
 
-def _estimate_of(job: "Job") -> SizeEstimate:
+def _estimate_of(job: Job) -> SizeEstimate:
     return TrialEstimate(job.limits, job.scheme.route.files[0].target, job.dataset)
 
 
-def _meter_of(job: "Job", scan: Scan, sample: int, shared: OutputSchema) -> SizeMeter:
+def _meter_of(job: Job, scan: Scan, sample: int, shared: OutputSchema) -> SizeMeter:
     files = job.scheme.route.files
     encoders = [Encoder(file.target, scan.catalog.codecs_of(file.inputs), job.dataset, shared) for file in files]
     return SizeMeter(scan, scan.reservoirs[sample], job.limits, encoders)
@@ -40,8 +40,8 @@ class Job(NamedTuple):
     limits: Limits
     shuffle: bool = False
     full: float = FULL
-    estimate: Callable[["Job"], SizeEstimate] = _estimate_of
-    meter: Callable[["Job", Scan, int, OutputSchema], SizeMeter] = _meter_of
+    estimate: Callable[[Job], SizeEstimate] = _estimate_of
+    meter: Callable[[Job, Scan, int, OutputSchema], SizeMeter] = _meter_of
     solver: SolverFactory = Solver
 
 

@@ -36,7 +36,7 @@ class Limit:
     def __init__(self, name: str, cap: float) -> None:
         self.name, self.cap = name, cap
 
-    def settled(self, rows_in: int, overhead: int | None, reservoir: Reservoir) -> "Limit":
+    def settled(self, rows_in: int, overhead: int | None, reservoir: Reservoir) -> Limit:
         """The limit after the scan. `overhead` is what an output that copies its records takes beyond them."""
         return self
 

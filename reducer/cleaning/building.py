@@ -26,7 +26,7 @@ class SideFiles(NamedTuple):
     against: list[Input]
 
     @classmethod
-    def of(cls, plan: Plan, own_outputs: Collection[str] = (), resolve: Callable[[str], str] = str) -> "SideFiles":
+    def of(cls, plan: Plan, own_outputs: Collection[str] = (), resolve: Callable[[str], str] = str) -> SideFiles:
         """`resolve` is for the paths of a manifest, which start from its folder."""
         keep_ids, only_ids = (expand(resolve(path))[:1] if path else [] for path in (plan.keep_ids, plan.only_ids))
         against = expand(list(map(resolve, plan.against)), own_outputs) if plan.against else []

@@ -25,7 +25,7 @@ class KeepIds:
                     listed.append(hashes_of(ids))
                     # A line is untyped: 1.50 may be that text, or the number 1.5.
                     respelled.append(hashes_of(CellColumn(ids).identity()))
-            except (UnicodeDecodeError, EOFError):
+            except UnicodeDecodeError, EOFError:
                 raise DataError(
                     f"{file.name} is not whole UTF-8 text.", f"Give {opt(option)} a text file with one key a line."
                 ) from None

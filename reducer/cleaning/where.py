@@ -31,7 +31,7 @@ class WhereFilter:
 
 
 @lru_cache(8)
-def _parsed(sql: str) -> "Condition":
+def _parsed(sql: str) -> Condition:
     """Once a process, since only the text is sent to workers. Polars is slow to import, so that waits until here."""
     from reducer.cleaning.sql.condition import Condition
 

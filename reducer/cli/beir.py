@@ -36,7 +36,7 @@ def command(folder: Source, output: Destination, json: Json = False, quiet: Quie
         say(*summary(manifest, options["dry_run"]))
 
 
-def summary(manifest: "BeirManifest", dry_run: bool = False) -> list[str]:
+def summary(manifest: BeirManifest, dry_run: bool = False) -> list[str]:
     negatives, budget = manifest.negatives, manifest.budget_bytes
     each = f"{negatives.least:,} to {negatives.most:,} (mean {negatives.mean:,})"
     each = f"{negatives.most:,}" if negatives.least == negatives.most else each

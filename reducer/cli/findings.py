@@ -10,13 +10,13 @@ if TYPE_CHECKING:
 _MOST_TEMPLATES_SHOWN = 20
 
 
-def findings_tables(manifest: "Manifest") -> list[str]:
+def findings_tables(manifest: Manifest) -> list[str]:
     """Each table has a blank line before it, and the last has one after."""
     lines = [*_test_sets(manifest), *_templates(manifest)]
     return lines + [""] * bool(lines and not manifest.strata)
 
 
-def _test_sets(manifest: "Manifest") -> list[str]:
+def _test_sets(manifest: Manifest) -> list[str]:
     rows = [
         (
             file.name,
@@ -30,7 +30,7 @@ def _test_sets(manifest: "Manifest") -> list[str]:
     return ["", *table([("test file", "items", "found", "share", "rows dropped"), *rows], longest=120)] if rows else []
 
 
-def _templates(manifest: "Manifest") -> list[str]:
+def _templates(manifest: Manifest) -> list[str]:
     rows = [
         (" ".join(template.text.split()), template.place, f"{template.tokens:,}", f"{template.rows:,}")
         for template in manifest.templates[:_MOST_TEMPLATES_SHOWN]

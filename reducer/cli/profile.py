@@ -40,11 +40,11 @@ def command(inputs: Inputs, json: Json = False, quiet: Quiet = False, **options:
         say(*lines_of(report_of(result)))
 
 
-def _suggesting_a_skim(draw: "OnProgress | None") -> "OnProgress":
+def _suggesting_a_skim(draw: OnProgress | None) -> OnProgress:
     """As the reading starts, while there is still time to save."""
     started = False
 
-    def report(progress: "Progress") -> None:
+    def report(progress: Progress) -> None:
         nonlocal started
         if not started and (progress.total_bytes or 0) >= VERY_LARGE_BYTES:
             say(f"This reads all {readable_size(progress.total_bytes or 0)}. --skim 1% would read a hundredth of it.")

@@ -41,7 +41,7 @@ def command(results: Results, json: Json = False, quiet: Quiet = False, **option
             print_json(result)
 
 
-def _summary(result: "Score") -> Iterator[str]:
+def _summary(result: Score) -> Iterator[str]:
     decimals = min(max(2 - math.floor(math.log10(result.point)), 0), 12)  # A hundredth of a point.
 
     def number(value: float | None, sign: str = "") -> str:

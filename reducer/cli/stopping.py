@@ -42,7 +42,7 @@ class Stopper:
             frame = frame.f_back
         raise Stopped
 
-    def _lost(self, error: "sys.UnraisableHookArgs") -> None:
+    def _lost(self, error: sys.UnraisableHookArgs) -> None:
         """Python drops an exception that is raised in a finalizer."""
         if not self.received:
             sys.__unraisablehook__(error)

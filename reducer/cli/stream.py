@@ -49,7 +49,7 @@ def command(paths: Paths, json: Json = False, quiet: Quiet = False, **options: A
         say(*summary(manifest, options["dry_run"]))
 
 
-def summary(manifest: "Manifest", dry_run: bool = False) -> list[str]:
+def summary(manifest: Manifest, dry_run: bool = False) -> list[str]:
     read = f", {readable_size(manifest.bytes_in)}" if manifest.bytes_in is not None else ""
     lines = [f"Read     {_rows(manifest.rows_in)}{read}"]
     if skim := manifest.skim:
@@ -82,7 +82,7 @@ def summary(manifest: "Manifest", dry_run: bool = False) -> list[str]:
     return lines + [f"Note: {note}" for note in manifest.notes]
 
 
-def _size(sample: "Manifest", with_fill: bool) -> str:
+def _size(sample: Manifest, with_fill: bool) -> str:
     text = f"{_rows(sample.rows_out)}, {readable_size(sample.bytes_out)}"
     if with_fill and sample.budget_bytes and ("budget" in sample.options or sample.bound_by == "budget"):
         given = "the" if "budget" in sample.options else "the default"
@@ -96,7 +96,7 @@ def _rows(count: int) -> str:
     return f"{count:,} row{'s' * (count != 1)}"
 
 
-def _strata_table(manifest: "Manifest") -> list[str]:
+def _strata_table(manifest: Manifest) -> list[str]:
     strata = manifest.strata
     rows_in, rows_out = manifest.rows_out + manifest.dropped.get("not_sampled", 0), max(manifest.rows_out, 1)
     rows = [

@@ -39,7 +39,7 @@ def table(rows: Sequence[Sequence[str]], left: int = 1, longest: int = 48) -> li
 
 
 @contextmanager
-def progress_bar(quiet: bool) -> Iterator["OnProgress | None"]:
+def progress_bar(quiet: bool) -> Iterator[OnProgress | None]:
     """A callback that draws a bar, if stderr is a terminal."""
     if quiet or not sys.stderr.isatty():
         yield None
@@ -56,7 +56,7 @@ def progress_bar(quiet: bool) -> Iterator["OnProgress | None"]:
     )
     with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
 
-        def draw(state: "Progress") -> None:
+        def draw(state: Progress) -> None:
             if not bar.tasks or bar.tasks[0].description != state.stage or bar.tasks[0].completed > state.done_bytes:
                 for task in bar.task_ids:
                     bar.remove_task(task)

@@ -14,7 +14,7 @@ from reducer.errors import ReducerError, UsageError, io_errors, opt
 from reducer.formats.reader import Fingerprint
 from reducer.reading.catalog import Catalog
 from reducer.reading.dataset import Dataset, scratch_for
-from reducer.reading.passes import AnyPass, Factory, Runner, read_into
+from reducer.reading.passes import Factory, Pass, Runner, read_into
 from reducer.reading.source import Source
 from reducer.runtime.spill import Scratch, SpillFile
 from reducer.runtime.threads import windowed_map
@@ -128,7 +128,9 @@ class Cluster(Runner):
                 "Run again, with fewer workers if memory ran out.",
             ) from None
 
-    def run(self, factory: Factory[AnyPass], for_shard: Callable[[AnyPass], Factory[Any]] | None = None) -> AnyPass:
+    def run[AnyPass: Pass](
+        self, factory: Factory[AnyPass], for_shard: Callable[[AnyPass], Factory[Any]] | None = None
+    ) -> AnyPass:
         """`for_shard` makes a shard's factory from what the driver has gathered so far."""
         dataset, packer = self.dataset, _Packer(self.exchange, self.dataset.scratch.folder)
         gathered, done, total = factory(dataset.scratch), 0, dataset.total_bytes

@@ -5,15 +5,13 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Generic, TypeVar
 
 from reducer.runtime.spill import Scratch
 
-Item = TypeVar("Item")
 _INLINE_BYTES = 1 << 16  # Ray passes a result over 100 kB through shared memory, which counts in RSS at both ends.
 
 
-class SpilledResult(Generic[Item]):
+class SpilledResult[Item]:
     """Items for another process. On shared scratch, all but the first few go by way of a file.
 
     Elsewhere all travel with the parcel, and it takes no more of them once it holds `most_bytes`.

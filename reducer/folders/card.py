@@ -76,7 +76,7 @@ def _parsed(header: bytes) -> tuple[dict[str, Any], dict[str, tuple[int, int]]]:
     try:
         text = header.decode()
         values, node = yaml.safe_load(text), yaml.compose(text, yaml.SafeLoader)
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except yaml.YAMLError, ValueError, RecursionError:
         return {}, {}
     if not isinstance(values, dict) or not isinstance(node, yaml.MappingNode) or node.flow_style:
         return {}, {}

@@ -180,6 +180,6 @@ def _without(mapping: Mapping[str, Any], *keys: str) -> dict[str, Any]:
 def _json_object(text: bytes) -> dict[str, Any] | None:
     try:
         value = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return value if isinstance(value, dict) else None

@@ -30,7 +30,7 @@ class DividedSample(NamedTuple):
     longest_row: int
 
     @classmethod
-    def of(cls, route: FolderRoute, whole: Sample, spools: Sequence[Spool] | None = None) -> "DividedSample":
+    def of(cls, route: FolderRoute, whole: Sample, spools: Sequence[Spool] | None = None) -> DividedSample:
         count = len(route.files)
         rows, raw_bytes, longest = np.zeros(count, np.int64), np.zeros(count), 0
         for tags in whole.spool.tags():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from reducer.formats import paths
 from reducer.formats.arrow.selection import take
 from reducer.formats.codec import SKIP_HINT, TOO_DEEP, Codec, MalformedRecord, Path, Projection
 from reducer.formats.column import Column
-from reducer.runtime.caching import cached_property
 from reducer.storage.inputs import FileInput
 
 # A position is the input's ordinal above this many bits of the record's number.
@@ -124,14 +124,14 @@ class Batch:
         ranges[:, 1] = offsets[1:].take(rows) - starts
         return ranges
 
-    def filter(self, keep: np.ndarray) -> "Batch":
+    def filter(self, keep: np.ndarray) -> Batch:
         return self if keep.all() else self._narrowed(self.payload.filter(keep), np.flatnonzero(keep))
 
-    def take(self, rows: np.ndarray) -> "Batch":
+    def take(self, rows: np.ndarray) -> Batch:
         """The rows must ascend."""
         return self if len(rows) == len(self) else self._narrowed(take(self.payload, rows), rows)
 
-    def _narrowed(self, payload: pa.RecordBatch, rows: np.ndarray) -> "Batch":
+    def _narrowed(self, payload: pa.RecordBatch, rows: np.ndarray) -> Batch:
         """The rows still know their place in the file, so that cleaning does not force them to be spooled."""
         extent = None
         if self.extent and len(rows) and (ranges := self.file_ranges(rows)) is not None:
@@ -158,7 +158,7 @@ class Batch:
     def _repeated(self, value: pa.Scalar) -> Column:
         return Column(pa.repeat(value, len(self)))
 
-    def without_faults(self) -> tuple["Batch", list[RecordError]]:
+    def without_faults(self) -> tuple[Batch, list[RecordError]]:
         """The well-formed records, and an error for each of the others, indexed in this batch."""
         faults = list(self.codec.faults(self.payload))
         with self.located():

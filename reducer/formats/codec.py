@@ -5,6 +5,7 @@ the methods here is asked to.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -13,7 +14,6 @@ import pyarrow as pa
 from reducer.arrays import bytes_of, offsets_of
 from reducer.errors import RecordError, opt
 from reducer.formats.column import Column
-from reducer.runtime.caching import cached_property
 
 MOST_COLUMNS = 10_000
 SKIP_HINT = f"Pass {opt('on_error', 'skip')} to drop such records."
@@ -70,7 +70,7 @@ class Decoded(Protocol):
 class Projection(NamedTuple):
     """Rewrites payloads to other columns. What `apply` gives are payloads of `codec`."""
 
-    codec: "Codec"
+    codec: Codec
     apply: Callable[[pa.RecordBatch], pa.RecordBatch]
 
 

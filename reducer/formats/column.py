@@ -1,6 +1,7 @@
 """One column of a batch, read by value: the same answers whichever format or spelling the values came in."""
 
 from collections.abc import Collection
+from functools import cached_property
 from itertools import compress
 from types import NoneType
 from typing import Any
@@ -16,7 +17,6 @@ from reducer.formats.arrow.types import is_text
 from reducer.formats.csv import cell_types
 from reducer.formats.spelling import identity_of as identity_of
 from reducer.kernels import values as walk
-from reducer.runtime.caching import cached_property
 
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 
@@ -30,7 +30,7 @@ class Column:
     def __len__(self) -> int:
         return len(self.values)
 
-    def filter(self, keep: np.ndarray) -> "Column":
+    def filter(self, keep: np.ndarray) -> Column:
         return type(self)(self.values.filter(keep))
 
     @property

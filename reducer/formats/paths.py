@@ -26,7 +26,7 @@ class Lookup(NamedTuple):
     rest: Path = ()
 
     @classmethod
-    def of(cls, name: str, find: Find) -> "Lookup":
+    def of(cls, name: str, find: Find) -> Lookup:
         """From the longest prefix that `find` knows. If it knows none, later records may still have the first key."""
         keys = tuple(name.split("."))
         for depth in range(len(keys), 0, -1):
@@ -92,7 +92,7 @@ def _parsed(text: str) -> Any:
         value = json.loads(text)
         if "\\ud" in text or "\\uD" in text:
             json.dumps(value, ensure_ascii=False).encode()  # Half of a character is not text.
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text
     return value
 

@@ -1,13 +1,12 @@
 """The columns and types that an output needs, which only its rows can show."""
 
 from collections.abc import Iterable, Mapping
-from functools import reduce
+from functools import cached_property, reduce
 
 import pyarrow as pa
 
 from reducer.formats.arrow.types import leaves, unify_schemas
 from reducer.formats.codec import InferredType
-from reducer.runtime.caching import cached_property
 
 _MANY_COLUMNS = 32
 
@@ -23,13 +22,13 @@ class OutputSchema:
     def __bool__(self) -> bool:
         return bool(self.inferred or self.header)
 
-    def __or__(self, other: "OutputSchema") -> "OutputSchema":
+    def __or__(self, other: OutputSchema) -> OutputSchema:
         inferred = dict(self.inferred)
         for kind, found in other.inferred.items():
             inferred[kind] = inferred[kind] | found if kind in inferred else found
         return OutputSchema(inferred, [*self.header, *other.header])
 
-    def same(self, other: "OutputSchema") -> bool:
+    def same(self, other: OutputSchema) -> bool:
         """Whether both give the same output."""
         if (list(self.inferred), self.header, self.categories) != (
             list(other.inferred),

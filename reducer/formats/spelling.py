@@ -34,7 +34,7 @@ def objects_of(values: pa.Array) -> list[Any]:
     if isinstance(values.type, pa.JsonType):
         try:
             return list(map(msgspec.json.decode, values.storage.fill_null("null").cast(pa.large_binary()).to_pylist()))
-        except (ValueError, RecursionError, msgspec.DecodeError):
+        except ValueError, RecursionError, msgspec.DecodeError:
             pass  # NaN is taken below, and invalid JSON is named.
     return list(map(json.loads, as_json(values, lenient=True).to_pylist()))
 

@@ -74,7 +74,7 @@ class NumberRange(NamedTuple):
     highest: float = -math.inf
 
     @classmethod
-    def of(cls, column: Column) -> "NumberRange":
+    def of(cls, column: Column) -> NumberRange:
         """The column must have rows, and `microseconds_of` must have read it."""
         first = Column(column.values[:1]).identity()[0].as_py().strip()
         if _NUMBER.fullmatch(first) and float(first) < _SMALL_SECONDS:
@@ -82,7 +82,7 @@ class NumberRange(NamedTuple):
             return cls(float(seconds.min()), float(seconds.max()))
         return cls(-math.inf, math.inf)
 
-    def __or__(self, other: "NumberRange") -> "NumberRange":
+    def __or__(self, other: NumberRange) -> NumberRange:
         return NumberRange(min(self.lowest, other.lowest), max(self.highest, other.highest))
 
     def check(self, name: str, window_microseconds: int) -> None:

@@ -1,6 +1,7 @@
 """What a format's writer provides. Records become pieces, and pieces become parts that are written end to end."""
 
 from collections.abc import Container, Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from reducer.formats.batch import Origin
 from reducer.formats.codec import Codec, Decoded, InferredType
 from reducer.formats.registry import writer_class
 from reducer.formats.schema import OutputSchema
-from reducer.runtime.caching import cached_property
 from reducer.runtime.spill import Scratch
 from reducer.runtime.tuning import Tuning
 from reducer.storage.compression import compressed
@@ -35,13 +35,13 @@ class Target(NamedTuple):
     name: str = ""  # The output's, whose suffix may choose a flavour of the format.
 
     @classmethod
-    def like(cls, first: Origin, format: str | None, compression: str | None, **more: Any) -> "Target":
+    def like(cls, first: Origin, format: str | None, compression: str | None, **more: Any) -> Target:
         """Without a `format`, the output gets the first input's."""
         format = format or first.format
         return cls(format, compression, first.codec if format == first.format else None, **more)
 
     @property
-    def writer(self) -> "type[Writer]":
+    def writer(self) -> type[Writer]:
         return writer_class(self.format)
 
     def copies(self, codec: Codec) -> bool:

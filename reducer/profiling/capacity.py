@@ -33,7 +33,7 @@ class _Held(NamedTuple):
     sizes: np.ndarray
     loads: np.ndarray  # What each row takes once decoded, however sparse it is.
 
-    def filter(self, keep: np.ndarray) -> "_Held":
+    def filter(self, keep: np.ndarray) -> _Held:
         return _Held(self.codec, self.payload.filter(keep), *(values[keep] for values in self[2:]))
 
 

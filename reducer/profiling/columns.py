@@ -129,6 +129,6 @@ def _quantiles(name: str, measure: MeasureSummary, column: ColumnSummary) -> Qua
         measure="items" if set(column.types) == {"vector"} else name,
         mean=time_text(round(mean, -6)) if name == "time" else mean,
         quantiles={key: time_text(value) if name == "time" else value for key, value in points.items()},
-        histogram=list(map(Bin, labels, counts.tolist())),
+        histogram=list(map(Bin, labels, counts.tolist(), strict=True)),
         estimates=[*list(points)[1:-1], "histogram"] * sampled,
     )

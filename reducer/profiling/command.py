@@ -20,7 +20,7 @@ class Command(NamedTuple):
     options: Mapping[str, Any]
 
     @classmethod
-    def of(cls, verb: str, inputs: Sequence[Any], suffix: str, options: Mapping[str, Any]) -> "Command":
+    def of(cls, verb: str, inputs: Sequence[Any], suffix: str, options: Mapping[str, Any]) -> Command:
         names = [shown(os.fspath(item)) if isinstance(item, str | os.PathLike) else "INPUT" for item in inputs]
         names = [f"./{name}" if name.startswith("-") and name != "-" else name for name in names]
         stem = os.path.basename(names[0].rstrip("/")).split(".")[0] if len(names) == 1 and not is_url(names[0]) else ""

@@ -42,7 +42,7 @@ class Planned(NamedTuple):
     rows_in: int
     needs_dry_run: bool
 
-    def confirmed(self, inputs: Sequence[Any], on_progress: OnProgress | None) -> "Planned":
+    def confirmed(self, inputs: Sequence[Any], on_progress: OnProgress | None) -> Planned:
         """With the rows counted by a dry run, if it needs one. A command that would stop gets a note."""
         if not self.needs_dry_run:
             return self

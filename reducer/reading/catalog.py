@@ -51,7 +51,7 @@ class Catalog:
     def _add(self, ordinal: int, codec: Codec) -> None:
         self.by_input[ordinal] = self._distinct.setdefault(codec, codec)
 
-    def merge(self, other: "Catalog") -> None:
+    def merge(self, other: Catalog) -> None:
         for ordinal, codec in other.by_input.items():
             self._add(ordinal, codec)
         self._note(other.notes)

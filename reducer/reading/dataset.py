@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reducer.errors import DataError, opt
 from reducer.formats.batch import NUMBER_BITS, Batch, Origin, place
@@ -23,8 +23,6 @@ from reducer.storage.names import shown
 if TYPE_CHECKING:
     from reducer.reading.skim import Skim
 
-Result = TypeVar("Result")
-
 
 class Progress(NamedTuple):
     stage: str
@@ -39,7 +37,7 @@ class Dataset:
     """Holds a few blocks a thread, whatever the inputs' size. What a pass finds goes to its caller."""
 
     def __init__(
-        self, sources: Sequence[Source], on_progress: OnProgress | None = None, skim: "Skim | None" = None
+        self, sources: Sequence[Source], on_progress: OnProgress | None = None, skim: Skim | None = None
     ) -> None:
         self.sources, self.on_progress, self.skim = sources, on_progress, skim
         self.resources, self.scratch = sources[0].settings.resources, sources[0].settings.scratch
@@ -54,7 +52,7 @@ class Dataset:
         scratch: Scratch | None = None,
         own_outputs: Collection[str] = (),
         on_progress: OnProgress | None = None,
-    ) -> "Dataset":
+    ) -> Dataset:
         """`inputs` is a path, folder, glob, URL, `-` or Arrow stream, or a list of them."""
         resources = resources or resources_for(options.memory, options.threads)._replace(tuning=options.tuning)
         scratch = scratch or scratch_for(options.temp_dir)
@@ -64,12 +62,12 @@ class Dataset:
         settings = ReadSettings(options, resources, scratch, cached, lone=len(found) == 1)
         return cls([Source(input, at, settings) for at, input in enumerate(found)], on_progress)
 
-    def with_settings(self, **changes: Any) -> "Dataset":
+    def with_settings(self, **changes: Any) -> Dataset:
         """Call it before anything is read."""
         settings = self.sources[0].settings._replace(**changes)
         return Dataset([source.with_settings(settings) for source in self.sources], self.on_progress, self.skim)
 
-    def skimmed(self, share: float, seed: int) -> "Dataset":
+    def skimmed(self, share: float, seed: int) -> Dataset:
         """Just that share of its blocks. Call it before anything is read."""
         from reducer.reading.skim import drawn
 
@@ -143,14 +141,14 @@ class Dataset:
         """One pass, in input order."""
         return self.map(lambda batch: batch, stage, catalog=catalog)
 
-    def map(
+    def map[Result](
         self,
         work: Callable[[Batch], Result],
         stage: str = "Reading",
         in_order: bool = True,
         catalog: Catalog | None = None,
         block_scale: int = 1,
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """One pass, with `work` run on threads. Unless `in_order`, different partitions may interleave."""
         (at, first), self._peeked = self._peek(), None
         if first.origin is None:

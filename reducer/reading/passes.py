@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any
 
 from reducer.formats.batch import Batch
 from reducer.reading.catalog import Catalog
@@ -40,11 +40,10 @@ class Pass:
         raise NotImplementedError
 
 
-AnyPass = TypeVar("AnyPass", bound=Pass)
-Factory = Callable[[Scratch], AnyPass]
+type Factory[AnyPass: Pass] = Callable[[Scratch], AnyPass]
 
 
-def read_into(gathered: AnyPass, dataset: Dataset) -> AnyPass:
+def read_into[AnyPass: Pass](gathered: AnyPass, dataset: Dataset) -> AnyPass:
     def work(batch: Batch) -> tuple[int, int, Any]:
         return len(batch), batch.stored_bytes, gathered.map(batch)
 
@@ -70,10 +69,10 @@ class Runner:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
 
-    def run(self, factory: Factory[AnyPass]) -> AnyPass:
+    def run[AnyPass: Pass](self, factory: Factory[AnyPass]) -> AnyPass:
         return self.checked(read_into(factory(self.dataset.scratch), self.dataset))
 
-    def checked(self, gathered: AnyPass) -> AnyPass:
+    def checked[AnyPass: Pass](self, gathered: AnyPass) -> AnyPass:
         if not gathered.rows_read:
             raise self.dataset.empty()
         gathered.catalog.check(self.dataset.subject, gathered.found)

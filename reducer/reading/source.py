@@ -67,7 +67,7 @@ class Source:
             count = max(open_input(self.input, self.ordinal, self.settings).block_count, 1)
             return count, self.input.size / count
 
-    def with_settings(self, settings: ReadSettings) -> "Source":
+    def with_settings(self, settings: ReadSettings) -> Source:
         return Source(self.input, self.ordinal, settings, self.blocks)
 
     def fingerprint(self) -> Fingerprint:

@@ -46,7 +46,7 @@ class BenchmarkFiles:
     def __iter__(self) -> Iterator[Files]:
         return iter((self.corpus, self.queries, self.qrels, *self.by_query, *self.qrels_copies))
 
-    def only(self, written: Collection[str]) -> "BenchmarkFiles":
+    def only(self, written: Collection[str]) -> BenchmarkFiles:
         """Without the further parts that an earlier run did not write."""
         return replace(
             self,

@@ -64,7 +64,7 @@ def write_benchmark(
     folder: str,
     output: str,
     on_progress: OnProgress | None,
-    fit: Callable[["Fitting"], tuple[BeirManifest, bytes]],
+    fit: Callable[[Fitting], tuple[BeirManifest, bytes]],
     only: Collection[str] | None = None,
 ) -> BeirManifest:
     """`fit` decides how much is kept, and gives the manifest with the text to store for it.

@@ -28,7 +28,7 @@ class Resources(NamedTuple):
     base_bytes: int = BASE_BYTES
     record_bytes: int = DEFAULT_MEMORY // 8  # The longest. One is held several times over while it is converted.
 
-    def tuned(self, **sizes: Any) -> "Resources":
+    def tuned(self, **sizes: Any) -> Resources:
         return self._replace(tuning=self.tuning._replace(**sizes))
 
     @property

@@ -84,7 +84,7 @@ class SpillFile:
         for offset in range(start, stop, _BLOCK_BYTES):
             yield self.read(offset, min(_BLOCK_BYTES, stop - offset))
 
-    def absorb(self, other: "SpillFile") -> "SpillFile":
+    def absorb(self, other: SpillFile) -> SpillFile:
         """Append the other's bytes, and give a stand-in for it that needs no descriptor. For one thread at a time."""
         start = self.size
         for block in other.blocks():

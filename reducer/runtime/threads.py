@@ -6,13 +6,10 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import Any, Generic, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 
-def windowed_map(
+def windowed_map[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], executor: Executor, window: int
 ) -> Iterator[Result]:
     """`executor.map` that draws an item only when fewer than `window` results are outstanding."""
@@ -30,7 +27,9 @@ def windowed_map(
             future.cancel()
 
 
-def threaded_map(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result, None, None]:
+def threaded_map[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Generator[Result]:
     """`map` on threads, in order. Holds one more item than there are threads."""
     if threads <= 1:
         yield from map(work, items)
@@ -39,9 +38,9 @@ def threaded_map(work: Callable[[Item], Result], items: Iterable[Item], threads:
         yield from windowed_map(work, items, pool, threads + 1)
 
 
-def map_streams(
+def map_streams[Item, Result](
     work: Callable[[Item], Result], streams: Iterable[tuple[Iterator[Item], int]], threads: int, room: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`map` over the items of all streams. Each thread draws an item and works on it, while it is in its cache.
 
     Each stream has a size. Several are drawn from at once while their sizes fit `room`. Results come in the order in
@@ -68,7 +67,7 @@ def map_streams(
             worker.join(0.5)
 
 
-class _SharedStreams(Generic[Item]):
+class _SharedStreams[Item]:
     def __init__(self, streams: Iterator[tuple[Iterator[Item], int]], room: int, window: int) -> None:
         self._streams, self._room = streams, room
         self.futures: queue.SimpleQueue[Future[list[Any]] | None] = queue.SimpleQueue()

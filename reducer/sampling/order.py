@@ -93,7 +93,7 @@ class Order:
         if self._length and self._entry(self._length - 1)[field] > horizon:
             self._length = bisect_right(range(self._length), horizon, key=lambda at: self._entry(at)[field])
 
-    def rearranged(self, keyed: SpillArray, horizon: float) -> "Order":
+    def rearranged(self, keyed: SpillArray, horizon: float) -> Order:
         """Some of these units, by their `key`, up to the `horizon`. Each stratum's must keep their order."""
         order = copy(self)
         order._store(sorted_by("key", keyed.chunks(), self.scratch), KEYED_UNIT)

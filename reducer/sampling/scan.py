@@ -28,7 +28,7 @@ class Oversize(NamedTuple):
     size: int = 2**63
     line: int = 0
 
-    def __or__(self, other: "Oversize") -> "Oversize":
+    def __or__(self, other: Oversize) -> Oversize:
         return Oversize(self.rows + other.rows, *min(self[1:], other[1:]))
 
 

@@ -35,29 +35,29 @@ class Rows(NamedTuple):
     codec: Codec
     payload: pa.RecordBatch | None
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray) -> Rows:
         return Rows(self.tags.take(rows), self.codec, None if self.payload is None else take(self.payload, rows))
 
-    def filter(self, keep: np.ndarray) -> "Rows":
+    def filter(self, keep: np.ndarray) -> Rows:
         return self if keep.all() else self.take(np.flatnonzero(keep))
 
-    def slice(self, start: int, stop: int) -> "Rows":
+    def slice(self, start: int, stop: int) -> Rows:
         payload = None if self.payload is None else self.payload.slice(start, stop - start)
         return Rows(self.tags[start:stop], self.codec, payload)
 
-    def without_costs(self) -> "Rows":
+    def without_costs(self) -> Rows:
         """The records alone, without the columns that limits have added after them."""
         if self.payload is None or self.payload.num_columns == len(self.codec.schema):
             return self
         return self._replace(payload=self.payload.select(range(len(self.codec.schema))))
 
-    def runs(self, keys: np.ndarray) -> Iterator[tuple[int, "Rows"]]:
+    def runs(self, keys: np.ndarray) -> Iterator[tuple[int, Rows]]:
         """Each run of rows with one key, and that key."""
         starts = np.flatnonzero(run_starts(keys)).tolist()
         for start, stop in pairwise([*starts, len(keys)]):
             yield int(keys[start]), self.slice(start, stop)
 
-    def in_pieces(self, piece_bytes: int) -> Iterator["Rows"]:
+    def in_pieces(self, piece_bytes: int) -> Iterator[Rows]:
         weights = np.cumsum(self.tags["size"] + TAG.itemsize, dtype=np.int64)
         return (rows for _, rows in self.runs(weights // piece_bytes))
 
@@ -99,7 +99,7 @@ class FileRanges(NamedTuple):
     ranges: np.ndarray
 
     @classmethod
-    def of(cls, batch: Batch, rows: np.ndarray) -> "FileRanges | None":
+    def of(cls, batch: Batch, rows: np.ndarray) -> FileRanges | None:
         """None if the batch's records are not cheap to read again."""
         ranges = batch.file_ranges(rows)
         return None if ranges is None or batch.extent is None else cls(batch.extent.file, ranges)

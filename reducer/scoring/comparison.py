@@ -21,7 +21,7 @@ class Difference(NamedTuple):
     base_rows: int
 
     @classmethod
-    def between(cls, run: Mean, base: Mean) -> "Difference":
+    def between(cls, run: Mean, base: Mean) -> Difference:
         """Of independent runs, by Newcombe's method, which keeps the lean of each run's interval."""
         value, interval = run.mean - base.mean, None
         if run.interval and base.interval:

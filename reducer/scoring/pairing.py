@@ -49,7 +49,10 @@ class Pairs:
         for questions in summed(sorted_by("key", self._entries(), self._scratch), "key", ("rows", "weight", "total")):
             self._add(questions)
         self.only_in_run, self.only_in_base = (
-            Unpaired(count, list(dict.fromkeys(map(side.id_text, lone["start"].tolist(), lone["length"].tolist()))))
+            Unpaired(
+                count,
+                list(dict.fromkeys(map(side.id_text, lone["start"].tolist(), lone["length"].tolist(), strict=True))),
+            )
             for side, count, lone in zip((run, base), self._lone_counts, self._lone, strict=True)
         )
         if not len(self._pairs):

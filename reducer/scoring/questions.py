@@ -62,7 +62,7 @@ class Questions:
     def repeat_across_files(self) -> bool:
         return _repeats(sketch_of(np.unique(sketch_of(each.values())) for each in self._by_input.values()))
 
-    def are_those_of(self, other: "Questions") -> bool:
+    def are_those_of(self, other: Questions) -> bool:
         """Whether nearly all questions of either are in both."""
         ours, theirs = self._distinct(), other._distinct()
         if min(len(ours), len(theirs)) < 2:

@@ -43,7 +43,7 @@ class _ScoredBatch(NamedTuple):
 class Run:
     """A `reference_of` another run takes that one's labels, and need not have its weights, clusters or labels."""
 
-    def __init__(self, dataset: Dataset, options: ScoreOptions, reference_of: "Run | None" = None) -> None:
+    def __init__(self, dataset: Dataset, options: ScoreOptions, reference_of: Run | None = None) -> None:
         assert options.metric
         self.dataset = dataset = with_fitted_blocks(dataset)
         self._options, self._metric, self._leader = options, options.metric, reference_of

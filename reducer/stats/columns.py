@@ -191,7 +191,7 @@ class ColumnSummary:
         labels = [prefixes[at].decode() for at in whole]
         hashes = TextLeaf("text", pa.array(labels), np.arange(len(labels))).hashes.tolist()
         rows = np.rint(counts[whole] / counts.sum() * self.types["text"]).astype(int).tolist()
-        return list(map(Class, hashes, labels, rows))
+        return list(map(Class, hashes, labels, rows, strict=True))
 
 
 def prefixes_of(texts: pa.Array) -> pa.Array:

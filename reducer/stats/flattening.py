@@ -102,7 +102,7 @@ class Flattener:
         return Flattened({name: leaf for name, leaf, _ in found} | top, top, unfollowed)
 
 
-def _arrays(batch: Batch, walk: "_Walk") -> dict[str, pa.Array] | None:
+def _arrays(batch: Batch, walk: _Walk) -> dict[str, pa.Array] | None:
     """None if the records' keys are too many or too sparse to take a cell in every row."""
     records = batch.codec.decode(batch.payload)
     if not batch.codec.fixed_columns:

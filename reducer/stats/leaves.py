@@ -1,5 +1,6 @@
 """One column's values in one batch, and what is measured on them. The answers are the same in any format."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from reducer.formats.arrow.types import items_of
 from reducer.formats.column import Column, ObjectColumn
 from reducer.formats.times import iso_microseconds, microseconds_of
 from reducer.kernels.summaries import NUMBER_LIKE, TIME_LIKE
-from reducer.runtime.caching import cached_property
 from reducer.stats.hashing import LEAST_VECTOR_ITEMS, is_long_vector, number_hashes, text_hashes, vector_hashes
 from reducer.stats.texts import MeasuredTexts
 
@@ -51,7 +51,7 @@ class Leaf:
         """Equal when `Column.identity` is: the one rule for when two values are the same."""
         return TextLeaf("text", self.column().identity(), self.rows).hashes
 
-    def take(self, which: np.ndarray) -> "Leaf":
+    def take(self, which: np.ndarray) -> Leaf:
         values = [self.values[at] for at in which] if isinstance(self.values, list) else self.values.take(which)
         return type(self)(self.type, values, self.rows[which])
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 from reducer.formats.batch import Batch
 from reducer.reading.catalog import Catalog
@@ -10,7 +9,6 @@ from reducer.reading.dataset import Dataset
 from reducer.runtime.resources import BASE_BYTES, DEFAULT_MEMORY
 from reducer.stats.flattening import NewNames
 
-Prepared = TypeVar("Prepared")
 _MOST_ROWS = 1 << 15  # A block can hold a million short rows, and each takes some hundred bytes while it is measured.
 
 
@@ -19,7 +17,7 @@ def room_in(dataset: Dataset) -> float:
     return min(dataset.resources.spare_bytes / (DEFAULT_MEMORY - BASE_BYTES), 1)
 
 
-def prepared(
+def prepared[Prepared](
     dataset: Dataset, prepare: Callable[[Batch], Prepared], stage: str = "Reading", catalog: Catalog | None = None
 ) -> Iterator[Prepared]:
     """`dataset.map`, on slices of a bounded number of rows."""
@@ -32,7 +30,7 @@ def prepared(
             yield results.pop(0)
 
 
-def observed(
+def observed[Prepared](
     dataset: Dataset, observe: Callable[[Batch, bool], Prepared], stage: str = "Reading"
 ) -> Iterator[Prepared]:
     """`prepared` for work that follows names. Which are followed must not depend on which thread meets them first."""

@@ -5,6 +5,7 @@ import io
 import lzma
 import re
 from collections.abc import Callable, Iterable
+from compression import zstd
 from typing import Any, BinaryIO, NamedTuple, Protocol
 
 _STORED_BYTES = 1 << 17  # Read at once.
@@ -19,13 +20,6 @@ class Room(Protocol):
     def bytes(self) -> int: ...
 
     def require(self, needed_bytes: int, subject: str) -> None: ...
-
-
-def _zstd() -> Any:
-    from importlib import import_module
-    from sys import version_info
-
-    return import_module("compression.zstd" if version_info >= (3, 14) else "backports.zstd")
 
 
 def _gzip_decompressor() -> Any:
@@ -43,8 +37,8 @@ def _gzip_writer(file: BinaryIO, harder: int) -> Any:
 
 
 def _zstd_decompressor() -> Any:
-    limit = _zstd().DecompressionParameter.window_log_max
-    return _zstd().ZstdDecompressor(options={limit: limit.bounds()[1]})
+    limit = zstd.DecompressionParameter.window_log_max
+    return zstd.ZstdDecompressor(options={limit: limit.bounds()[1]})
 
 
 def _zstd_window(head: bytes) -> int:
@@ -77,7 +71,7 @@ _CODECS = {
     "zst": _Codec(
         rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
         _zstd_decompressor,
-        lambda file, harder: _zstd().open(file, "wb", level=(3, 12, 16)[harder]),
+        lambda file, harder: zstd.open(file, "wb", level=(3, 12, 16)[harder]),
         _zstd_window,
     ),
     "xz": _Codec(

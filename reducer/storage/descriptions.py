@@ -58,7 +58,7 @@ def json_object(input: Input) -> dict[str, Any] | None:
         text += file.read()
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

@@ -51,7 +51,7 @@ class RemoteInput(Input):
         except Replaced:
             raise self.changed() from None
 
-    def pieces(self, start: int = 0, stop: int | None = None) -> Generator[bytes, None, None]:
+    def pieces(self, start: int = 0, stop: int | None = None) -> Generator[bytes]:
         """All of these bytes, or an error."""
         read, backoff = self._reader(), Backoff(self._store.pause_seconds)
         end = self._entry.size if stop is None else stop
@@ -75,7 +75,7 @@ class RemoteInput(Input):
 
 
 class _Stream(io.RawIOBase):
-    def __init__(self, pieces: Generator[bytes, None, None]) -> None:
+    def __init__(self, pieces: Generator[bytes]) -> None:
         self._pieces, self._ready = pieces, memoryview(b"")
 
     def readable(self) -> bool:

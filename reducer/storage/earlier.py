@@ -49,7 +49,7 @@ def earlier_samples(
             else:
                 (converted if manifest["rows_in"] == manifest["rows_out"] else of_elsewhere).update(written)
             rejects.add(place(manifest["options"].get("rejects")))
-        except (AttributeError, KeyError, TypeError):  # Another tool's file with such a name shows nothing.
+        except AttributeError, KeyError, TypeError:  # Another tool's file with such a name shows nothing.
             continue
     samples = of_this_folder | rejects.intersection(tables)
     has_other_data = set(tables).difference(samples, of_elsewhere, converted, manifests)

@@ -8,7 +8,7 @@ import requests
 
 from reducer.errors import ReducerError
 from reducer.runtime.extras import missing_extra
-from reducer.storage.store import Entry, Result, Store
+from reducer.storage.store import Entry, Store
 from reducer.storage.web import Auth, WebStore, transient
 
 try:
@@ -44,7 +44,7 @@ class HubStore(WebStore):
 
         return sign
 
-    def _asked(self, question: Callable[[], Result]) -> Result:
+    def _asked[Result](self, question: Callable[[], Result]) -> Result:
         """The client waits out a rate limit in only some of its calls."""
 
         def attempt() -> Result:

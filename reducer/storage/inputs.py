@@ -21,7 +21,7 @@ class Folder(NamedTuple):
 
     name: str
     notes: Sequence[str]  # On what was left out.
-    descriptions: Mapping[str, "Input"]  # Its card and the like, by their paths below it.
+    descriptions: Mapping[str, Input]  # Its card and the like, by their paths below it.
 
 
 class Input:

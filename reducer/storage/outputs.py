@@ -178,7 +178,7 @@ def _commit(outputs: list[StagedOutput]) -> None:
 def _identity(file: str | int) -> tuple[int, int] | None:
     try:
         status = os.stat(file)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 

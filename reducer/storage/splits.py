@@ -87,7 +87,7 @@ def _declared(card: Input) -> list[tuple[str, str]]:
         configs = yaml.safe_load(header[1])["configs"]
         entries = [each for config in configs for each in _as_list(config.get("data_files")) if isinstance(each, dict)]
         return [(str(each["split"]), path.removeprefix("./")) for each in entries for path in _as_list(each["path"])]
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError):
+    except yaml.YAMLError, AttributeError, KeyError, TypeError:
         return []
 
 

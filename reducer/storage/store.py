@@ -4,12 +4,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 from reducer.errors import ReducerError
 from reducer.storage.names import Url
 
-Result = TypeVar("Result")
 _LONGEST_CAUSE = 300
 
 # From a start, and a stop or None for the end, to those bytes in pieces.
@@ -72,7 +71,7 @@ class Store:
     def upload(self, file: BinaryIO, path: str) -> None:
         raise NotImplementedError
 
-    def retried(self, attempt: Callable[[], Result]) -> Result:
+    def retried[Result](self, attempt: Callable[[], Result]) -> Result:
         backoff = Backoff(self.pause_seconds)
         while True:
             try:
@@ -88,7 +87,7 @@ class Store:
         """Each client has error classes of its own, and any of them may quote a secret."""
         try:
             yield
-        except (ReducerError, MemoryError, Replaced):
+        except ReducerError, MemoryError, Replaced:
             raise
         except Exception as error:
             cause = (self.url.scrubbed(str(error)) or type(error).__name__)[:_LONGEST_CAUSE].rstrip(".")

@@ -42,7 +42,7 @@ class _Benchmark(NamedTuple):
     sound: np.ndarray
 
     @classmethod
-    def of(cls, folder: str, split: str | None, opened: Open) -> "_Benchmark":
+    def of(cls, folder: str, split: str | None, opened: Open) -> _Benchmark:
         files = layout_of(folder, split)
         qrels = Qrels(opened(files.qrels.paths, _AS_ROWS), files.qrels.name)
         queries = Texts(opened(files.queries.paths, ReadOptions()), files.queries.name, QUERY_ID)

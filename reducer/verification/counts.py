@@ -28,7 +28,7 @@ class Binned(NamedTuple):
     moments: np.ndarray
 
     @classmethod
-    def of(cls, binning: Binning, leaf: Leaf | None, count: int, weighing: Weighing, in_order: bool) -> "Binned":
+    def of(cls, binning: Binning, leaf: Leaf | None, count: int, weighing: Weighing, in_order: bool) -> Binned:
         cells, moments = np.zeros(count, np.int16), np.zeros(4)
         if leaf:
             rows, found = binning.cells(leaf, in_order)

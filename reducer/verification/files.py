@@ -22,7 +22,7 @@ class FileColumn(NamedTuple):
     tables: tuple[Sequence[str], Sequence[str]] | None = None  # Of each input of the source and of a folder's sample.
 
     @classmethod
-    def of(cls, plan: Plan, sources: Dataset, samples: Dataset, is_folder: bool, headless: bool) -> "FileColumn":
+    def of(cls, plan: Plan, sources: Dataset, samples: Dataset, is_folder: bool, headless: bool) -> FileColumn:
         if plan.source_column and not headless:
             return cls(None if plan.skim else plan.source_column, (plan.source_column, BLOCK if plan.skim else FILE))
         if not is_folder:

@@ -49,7 +49,7 @@ def of_folder(folder: str, data: Sequence[Input], manifest: Manifest) -> Integri
 
 
 def _other_libraries(manifest: Manifest) -> list[str]:
-    today = library_versions("xopen" in manifest.versions)
+    today = library_versions(True)
     if changed := [f"{name} {was}" for name, was in manifest.versions.items() if today.get(name, was) != was]:
         return [f"It was made with {', '.join(changed)}. A replay here gives the same rows, maybe in other bytes."]
     return []

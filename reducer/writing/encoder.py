@@ -58,10 +58,10 @@ class Encoder:
         self._guess = OutputSchema()
         self._heap = Heap(dataset.resources.memory_bytes)
 
-    def for_codecs(self, codecs: list[Codec]) -> "Encoder":
+    def for_codecs(self, codecs: list[Codec]) -> Encoder:
         return self if codecs == self._codecs else Encoder(self.target, codecs, self._dataset)
 
-    def sharing(self, shared: OutputSchema) -> "Encoder":
+    def sharing(self, shared: OutputSchema) -> Encoder:
         return Encoder(self.target, self._codecs, self._dataset, shared)
 
     @property

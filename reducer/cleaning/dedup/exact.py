@@ -32,7 +32,7 @@ class ExactIndex:
         entries["high"], entries["low"] = hashes_128(values)
         self._rows.append(entries)
 
-    def absorb(self, other: "ExactIndex") -> None:
+    def absorb(self, other: ExactIndex) -> None:
         """Copy in the rows of another index, whose files are then no longer needed."""
         for batch in other._rows.batches():
             self._rows.append(batch)

@@ -39,7 +39,7 @@ class Bands:
     width: int
 
     @classmethod
-    def for_similarity(cls, similarity: float) -> "Bands":
+    def for_similarity(cls, similarity: float) -> Bands:
         """The widest affordable bands, which propose the fewest dissimilar pairs, that reach the least recall."""
         if not LEAST_SIMILARITY <= similarity <= 1:
             raise ValueError(f"similarity must be from {LEAST_SIMILARITY} to 1, not {similarity}")

@@ -43,7 +43,7 @@ class NearIndex:
         for entries in regrouped(self._store.add(values, positions), self._buffers.chunk_bytes):
             self._rows.append(entries)
 
-    def absorb(self, other: "NearIndex") -> None:
+    def absorb(self, other: NearIndex) -> None:
         """Copy in the rows of another index, whose files are then no longer needed. Not while `add` runs."""
         if other._similarity != self._similarity:
             raise ValueError("both indexes must be built for the same similarity")

@@ -82,7 +82,7 @@ class ItemIndex:
                 found.append(leaks)
         return joined(found)
 
-    def _by_runs(self, tokens: np.ndarray, offsets: np.ndarray, places: np.ndarray, rows: np.ndarray) -> "_Found":
+    def _by_runs(self, tokens: np.ndarray, offsets: np.ndarray, places: np.ndarray, rows: np.ndarray) -> _Found:
         inside = places + RUN_TOKENS <= offsets[rows + 1]
         rows, hashes = rows[inside], hashes_at(tokens, places[inside], RUN_TOKENS)
         if not (parts := [distinct(rows[hits] << 32 | runs) for hits, runs in self._runs.joined(hashes)]):
@@ -98,7 +98,7 @@ class ItemIndex:
         enough = (overlaps > self._overlap) | (overlaps == 1)
         yield rows[firsts[enough]], items[firsts[enough]], overlaps[enough]
 
-    def _whole(self, tokens: np.ndarray, offsets: np.ndarray, places: np.ndarray, rows: np.ndarray) -> "_Found":
+    def _whole(self, tokens: np.ndarray, offsets: np.ndarray, places: np.ndarray, rows: np.ndarray) -> _Found:
         for hits, numbers in self._wholes.joined(hashes_at(tokens, places, ANCHOR_TOKENS)) if len(self._wholes) else ():
             starts, widths, row = places[hits] - self._leads[numbers], self._widths[numbers], rows[hits]
             inside = np.flatnonzero((starts >= offsets[row]) & (starts + widths <= offsets[row + 1]))
@@ -106,7 +106,7 @@ class ItemIndex:
             words = distinct(row[same] << 32 | self._whole_items[numbers[same]])
             yield words >> 32, words & 0xFFFFFFFF, 1.0
 
-    def _as_whole_texts(self, tokens: np.ndarray, offsets: np.ndarray) -> "_Found":
+    def _as_whole_texts(self, tokens: np.ndarray, offsets: np.ndarray) -> _Found:
         if self.has_short_items:
             lengths = np.diff(offsets)
             rows = np.flatnonzero((lengths > 0) & (lengths < RUN_TOKENS))

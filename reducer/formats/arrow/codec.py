@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,6 @@ from reducer.formats.arrow.text import as_text, check_utf8, in_column, objects_j
 from reducer.formats.arrow.types import no_rows, plain, row_bytes, storable, unify_schemas
 from reducer.formats.codec import MOST_COLUMNS, Codec, InferredType, Path, Projection
 from reducer.formats.column import Column, ObjectColumn
-from reducer.runtime.caching import cached_property
 
 Words = dict[str | bytes, bool]  # A dictionary's values in order, and whether each occurs.
 
@@ -38,7 +38,7 @@ class InferredArrow(InferredType):
     def __init__(self, declared: pa.Schema, words: Mapping[str, Words] | None = None) -> None:
         self._declared, self._words = declared, words or {}
 
-    def __or__(self, other: "InferredArrow") -> "InferredArrow":
+    def __or__(self, other: InferredArrow) -> InferredArrow:
         declared, words = unify_schemas(self._declared, other._declared), {}
         for name in {**self._words, **other._words}:
             ours, theirs = (inferred._words.get(name, {}) for inferred in (self, other))
@@ -165,7 +165,7 @@ class ArrowCodec(Codec):
         codec._declare(pa.schema(columns(no_rows(self.declared))[0], self.declared.metadata))
         return Projection(codec, apply)
 
-    def decode(self, payload: pa.RecordBatch) -> "ArrowRecords":
+    def decode(self, payload: pa.RecordBatch) -> ArrowRecords:
         return ArrowRecords(payload, self.declared, self._watched)
 
 

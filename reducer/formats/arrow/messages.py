@@ -39,7 +39,7 @@ class _Table:
     def integer(self, number: int, layout: str) -> int:
         return 0 if (at := self._field(number)) is None else _number(layout, self._data, at)
 
-    def table(self, number: int) -> "_Table | None":
+    def table(self, number: int) -> _Table | None:
         return None if (at := self._field(number)) is None else _Table(self._data, at)
 
     def structs(self, number: int, layout: str) -> Iterator[tuple[int, ...]]:

@@ -20,7 +20,7 @@ def _as_type(name: str, array: pa.Array | None, kind: pa.DataType, count: int) -
         return pa.nulls(count, kind)
     try:
         return array if array.type == kind else array.cast(kind)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError:
         raise DataError(
             f"Column {truncate(name)} is {array.type} in one input, and {kind}, which another needs, does not "
             "hold its values exactly.",

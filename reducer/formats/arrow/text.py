@@ -63,7 +63,7 @@ def as_text(array: pa.Array, lenient: bool = False) -> pa.Array:
         return _time_text(array)
     try:
         return array.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         if lenient:
             return pa.array(list(map(_shown, array.to_pylist())), pa.string())
         remedy = _WRITE_PARQUET if fits_parquet(kind) else "Cast it to another type first."

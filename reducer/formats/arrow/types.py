@@ -196,7 +196,7 @@ def _promoted(a: pa.DataType, b: pa.DataType, name: str) -> pa.DataType:
         try:
             schemas = [pa.schema([("", kind)]) for kind in (a, b)]
             return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-        except (pa.ArrowTypeError, pa.ArrowInvalid):
+        except pa.ArrowTypeError, pa.ArrowInvalid:
             pass
     raise DataError(
         f"Column {truncate(name)} is {a} in one input and {b} in another.",

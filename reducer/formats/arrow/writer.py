@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from reducer.formats.arrow.reader import IpcCodec
 from reducer.formats.arrow.tables import recoded
 from reducer.formats.arrow.types import bare, no_rows, plain, rebuilt
 from reducer.formats.writer import Piece, TableWriter
-from reducer.runtime.caching import cached_property
 from reducer.runtime.spill import Scratch, SpillFile
 from reducer.runtime.tuning import Tuning
 
@@ -43,7 +43,7 @@ class IpcWriter(TableWriter):
     """In the flavour and compression of a first input that is Arrow too; otherwise a file, not compressed."""
 
     _file: Any = None
-    _waiting: "_SharedDictionaries | None" = None
+    _waiting: _SharedDictionaries | None = None
 
     @cached_property
     def _is_stream(self) -> bool:

@@ -1,6 +1,7 @@
 """The cells of some CSV records. Holds where each stands, until columns are asked for."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,6 @@ from reducer.formats.csv.dialect import Dialect
 from reducer.formats.csv.inference import InferredCsv, NonNumbers
 from reducer.kernels import csv_values, json_values
 from reducer.kernels.csv_cells import Text
-from reducer.runtime.caching import cached_property
 
 _SHOWN_BYTES = 256
 

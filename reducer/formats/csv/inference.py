@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from reducer.errors import some, truncate
 from reducer.formats.arrow.types import is_text, plain
 from reducer.formats.codec import InferredType
 from reducer.formats.csv.cell_types import GROUPED, INTEGER, type_of
-from reducer.runtime.caching import cached_property
 
 _MOST_NOTES = 3
 # Decimal commas, grouped thousands, currencies, percentages and spaces.
@@ -29,7 +28,7 @@ class NonNumbers(NamedTuple):
     same: bool  # Whether all equal the first.
     figures: bool  # Whether all have digits and no letter.
 
-    def __or__(self, other: "NonNumbers") -> "NonNumbers":
+    def __or__(self, other: NonNumbers) -> NonNumbers:
         if not (self.cells and other.cells):
             return other if other.cells else self
         same = self.same and other.same and self.first == other.first
@@ -58,7 +57,7 @@ class InferredCsv(InferredType):
     ) -> None:
         self._names, self._kinds, self._numbers, self._others = names, kinds.astype(np.uint8), numbers, others
 
-    def __or__(self, other: "InferredCsv") -> "InferredCsv":
+    def __or__(self, other: InferredCsv) -> InferredCsv:
         others = dict(self._others)
         for name, more in other._others.items():
             others[name] = others[name] | more if name in others else more

@@ -1,5 +1,7 @@
 """Writing CSV and TSV."""
 
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 
@@ -11,7 +13,6 @@ from reducer.formats.csv.codec import CsvCodec
 from reducer.formats.csv.dialect import Record
 from reducer.formats.csv.lines import csv_lines
 from reducer.formats.writer import Piece, Records, Target, TextWriter
-from reducer.runtime.caching import cached_property
 
 
 def _delimiter(target: Target) -> str:

@@ -46,7 +46,7 @@ def _parse_together(records: pa.Array) -> list[Any] | None:
         return None
     try:
         parsed = _OBJECTS.decode_lines(bytes_of(records).data)
-    except (ValueError, RecursionError, msgspec.DecodeError):
+    except ValueError, RecursionError, msgspec.DecodeError:
         return None
     return parsed if len(parsed) == len(records) else None
 
@@ -54,7 +54,7 @@ def _parse_together(records: pa.Array) -> list[Any] | None:
 def parse_record(record: bytes, index: int) -> dict[str, Any]:
     try:
         return _OBJECTS.decode(record)
-    except (ValueError, RecursionError, msgspec.DecodeError):
+    except ValueError, RecursionError, msgspec.DecodeError:
         text = text_of(record, index).rstrip("\r\n")
     try:
         value = json.loads(text)

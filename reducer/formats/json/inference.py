@@ -1,13 +1,13 @@
 """The one rule for widening a schema over JSON values, and for choosing the Arrow type that holds them exactly."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import pyarrow as pa
 
 from reducer.errors import DataError
 from reducer.formats.codec import MOST_COLUMNS, InferredType
 from reducer.kernels.json_scan import KINDS
-from reducer.runtime.caching import cached_property
 
 BOOLEAN, STRING, FLOAT, LIST, OBJECT, INTEGER, NEGATIVE, BEYOND_FLOAT, BEYOND_INT64, INEXACT, NULL = KINDS
 
@@ -21,13 +21,13 @@ class InferredJson(InferredType):
     def __init__(
         self,
         kinds: int = 0,
-        item: "InferredJson | None" = None,
-        fields: "Mapping[str, InferredJson] | None" = None,
+        item: InferredJson | None = None,
+        fields: Mapping[str, InferredJson] | None = None,
         widest: int = 0,
     ) -> None:
         self.kinds, self.item, self.fields, self.widest = kinds, item, fields or {}, widest
 
-    def __or__(self, other: "InferredJson") -> "InferredJson":
+    def __or__(self, other: InferredJson) -> InferredJson:
         """Gives `self` if that covers `other`, so that a wide schema is not built again for every slice."""
         kinds = self.kinds | other.kinds
         if kinds == LIST:
@@ -44,7 +44,7 @@ class InferredJson(InferredType):
             return self
         return InferredJson(OBJECT, None, {**self.fields, **widened}, max(self.widest, other.widest))
 
-    def bounded(self) -> "InferredJson":
+    def bounded(self) -> InferredJson:
         """Forget the keys of a nested object that has too many, so that an inferred type stays small."""
         if len(self.fields) > MOST_NESTED_KEYS:
             return InferredJson(INEXACT)

@@ -5,6 +5,7 @@ It gives the exact path's types and arrays, or raises `Unconfirmed`, which sends
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import starmap
 from typing import Any
 
@@ -23,7 +24,6 @@ from reducer.formats.json.values import Field, cells_from, json_array
 from reducer.formats.sparse import SparseArray
 from reducer.kernels import json_values
 from reducer.kernels.json_scan import Scan
-from reducer.runtime.caching import cached_property
 
 ALL_KEYS = 2**31 - 1
 _STEP_VALUES = 1 << 16
@@ -55,7 +55,7 @@ class Scanned:
             paths.append((*paths[parent], _name_of(key)))
         return list(dict.fromkeys(paths[1:]))
 
-    def top(self) -> "Node":
+    def top(self) -> Node:
         """The records themselves, which must be sound."""
         nodes: list[Node] = []
         for number, (parent, key, kinds, count, widest) in enumerate(self.scan.facts()):
@@ -78,7 +78,7 @@ class Node:
         return _name_of(self.key)
 
     @cached_property
-    def fields(self) -> dict[str, "Node"]:
+    def fields(self) -> dict[str, Node]:
         keys = [child for child in self.children if child.key]
         fields = {child.name: child for child in keys}
         if len(fields) < len(keys):  # A key has two spellings.

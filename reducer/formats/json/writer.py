@@ -1,5 +1,6 @@
 """Writing JSONL and JSON arrays."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from reducer.formats.json.codec import JsonCodec
 from reducer.formats.json.projection import with_members
 from reducer.formats.json.values import json_text
 from reducer.formats.writer import Piece, Records, Target, TextWriter
-from reducer.runtime.caching import cached_property
 
 
 class JsonLinesWriter(TextWriter):

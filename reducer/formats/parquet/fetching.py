@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +11,12 @@ from reducer.runtime.spill import Scratch, SpillFile
 from reducer.runtime.threads import threaded_map
 from reducer.storage.inputs import Input
 
-Owner = TypeVar("Owner")
-
 _REQUEST_BYTES = 4 << 20
 _REQUESTS_AT_ONCE = 6
 _GAP_BYTES = 32 << 10  # Less than this between two ranges costs less than another request.
 
 
-def fetched(
+def fetched[Owner](
     input: Input, wanted: Iterable[tuple[Owner, np.ndarray, np.ndarray]], scratch: Scratch
 ) -> Iterator[tuple[Owner, pa.NativeFile]]:
     """For each owner of some starts and lengths, a sparse file with those bytes where the input has them."""

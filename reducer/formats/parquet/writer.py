@@ -1,6 +1,7 @@
 """Writing Parquet. Each part is one row group."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +15,6 @@ from reducer.formats.parquet.stitching import Stitcher
 from reducer.formats.parquet.thrift import MAGIC, with_trailer
 from reducer.formats.sparse import RUN_BYTES, SparseArray, SparseBatch, sparse_table
 from reducer.formats.writer import Records, TableWriter
-from reducer.runtime.caching import cached_property
 from reducer.runtime.spill import Scratch
 from reducer.runtime.tuning import Tuning
 

@@ -1,6 +1,7 @@
 """Parquet files and Arrow streams keep their types, values and metadata."""
 
 import json
+from compression import zstd
 from decimal import Decimal
 from pathlib import Path
 
@@ -96,10 +97,6 @@ def test_nothing_of_a_dropped_row_remains(kind, route):
 
 
 def unpacked(frame):
-    try:
-        from compression import zstd
-    except ImportError:
-        from backports import zstd
     return zstd.ZstdDecompressor().decompress(frame)
 
 
