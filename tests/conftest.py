@@ -15,6 +15,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["HF_HUB_OFFLINE"] = os.environ["HF_DATASETS_OFFLINE"] = "1"  # Or `datasets` reports each load to the Hub.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"  # Sockets refuse a timeout of over 24 days, which some machines set.
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it, and so would its children.
 
 

@@ -85,7 +85,7 @@ class Cutter:
         return data
 
     def _check_lengths(self, cut: Cut, size: int) -> None:
-        lengths = np.append(np.diff(offsets_of(cut.records)) - 1 if len(cut.records) else [], size - cut.bytes_used)
+        lengths = np.r_[np.diff(offsets_of(cut.records)) - 1 if len(cut.records) else [], [size - cut.bytes_used]]
         if len(overlong := np.flatnonzero(lengths > self._record_bytes)):
             raise self._overlong(int(np.append(cut.lines, cut.lines_used)[overlong[0]]))
 

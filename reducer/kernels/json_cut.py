@@ -45,9 +45,10 @@ class Brackets:
     data: cython.const[cython.uchar][::1]
     at = cython.declare(cython.long, visibility="readonly")
     depth = cython.declare(cython.long, visibility="readonly")
+    deepest: cython.long
 
     def __init__(self, data: cython.const[cython.uchar][::1], at: int = 0, depth: int = 0) -> None:
-        self.data, self.at, self.depth = data, at, depth
+        self.data, self.at, self.depth, self.deepest = data, at, depth, depth
 
     @cython.ccall
     @cython.nogil
@@ -79,6 +80,7 @@ class Brackets:
                 at = stop + 1
             elif byte | 32 == ord("{"):  # [ and ] differ from { and } in this bit alone.
                 depth += 1
+                self.deepest = max(self.deepest, depth)
             elif byte | 32 == ord("}"):
                 depth -= 1
                 last = byte if depth + item <= 0 else 0
@@ -86,6 +88,13 @@ class Brackets:
                 last = byte
         self.at, self.depth = at, depth
         return last
+
+    def nesting(self) -> int:
+        """The most levels in all the rest."""
+        with cython.nogil:
+            while self.walk(False):
+                pass
+        return self.deepest
 
     def records(self, items: cython.bint, found: cython.int[:, ::1]) -> int:
         """Put the start and stop of whole records, trimmed, in the rows of `found`, and give their count.

@@ -151,10 +151,9 @@ class PipeInput(Input):
 
     def make_replayable(self, scratch: Scratch, stream: BinaryIO | None = None) -> None:
         if not self.replayable:
-            self._copy = tempfile.TemporaryFile(dir=scratch.folder)  # noqa: SIM115
-            with stream or self._open_pipe() as pipe:
-                shutil.copyfileobj(pipe, self._copy, 1 << 20)
-            self._copy.flush()
+            with tempfile.TemporaryFile(dir=scratch.folder) as copy, stream or self._open_pipe() as pipe:
+                shutil.copyfileobj(pipe, copy, 1 << 20)
+                self._copy = open(os.dup(copy.fileno()), "rb", buffering=0)  # noqa: SIM115
             self.size, self.replayable = self._copy.tell(), True
 
 

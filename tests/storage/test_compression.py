@@ -3,15 +3,15 @@
 import io
 import lzma
 import random
+from compression import zstd
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from reducer.storage.compression import Decompressing, _zstd, compressed, compression_of
+from reducer.storage.compression import Decompressing, compressed, compression_of
 from tests.support.tabular import refusal, through
 
-zstd = _zstd()
 KINDS = ["gz", "zst", "xz", "bz2"]
 
 

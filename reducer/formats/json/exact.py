@@ -9,7 +9,10 @@ import pyarrow as pa
 
 from reducer.arrays import bytes_of, offsets_of
 from reducer.formats.codec import TOO_DEEP, MalformedRecord, text_of
+from reducer.kernels.json_cut import Brackets
 
+# The parsers go as deep as the thread's stack allows, which differs between machines.
+_MOST_LEVELS = 1000
 _OBJECTS = msgspec.json.Decoder(dict)
 
 
@@ -42,7 +45,7 @@ def _parse_together(records: pa.Array) -> list[Any] | None:
     """Parse all records in one call, or give None if that does not prove each to be one JSON object."""
     if not len(records):
         return []
-    if not _one_object_each(records):
+    if not _one_object_each(records) or Brackets(bytes_of(records).data).nesting() > _MOST_LEVELS:
         return None
     try:
         parsed = _OBJECTS.decode_lines(bytes_of(records).data)
@@ -52,6 +55,8 @@ def _parse_together(records: pa.Array) -> list[Any] | None:
 
 
 def parse_record(record: bytes, index: int) -> dict[str, Any]:
+    if Brackets(memoryview(record)).nesting() > _MOST_LEVELS:
+        raise MalformedRecord(index, TOO_DEEP)
     try:
         return _OBJECTS.decode(record)
     except ValueError, RecursionError, msgspec.DecodeError:
