@@ -18,6 +18,8 @@ SHARED = ["json_tokens", "memory", "mixing"]
 DIRECTIVES = "wraparound=False,show_performance_hints=False"
 # MinHash is four times as fast with SSE4's vector multiply. pyarrow's wheels need SSE4.2 as well.
 FLAGS = ["-O3", "-g0", "-w", *["-msse4.2"] * (platform.machine() == "x86_64"), *os.environ.get("CFLAGS", "").split()]
+# Bounds checks make a helper look too large to inline, and a call copies each view that it is passed.
+FLAGS.append("-DCYTHON_INLINE=inline __attribute__((always_inline))")
 NO_COMPILER = """
 reducer needs a C compiler and Python's headers to install from source, and they were not found.
   Debian, Ubuntu:  apt-get install gcc python3-dev

@@ -1,5 +1,6 @@
 """Moving between Arrow arrays, numpy and raw bytes without copying."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,20 @@ def texts_from(data: Any, offsets: np.ndarray, kind: pa.DataType | None = None) 
     """An array whose value i is `data[offsets[i]:offsets[i + 1]]`. Binary by default; strings are not validated."""
     buffers = [None, pa.py_buffer(np.ascontiguousarray(offsets, np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(kind or pa.binary(), len(offsets) - 1, buffers)
+
+
+def copied(
+    kernel: Callable[..., None],
+    data: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    kind: pa.DataType | None = None,
+) -> pa.Array:
+    """Ranges of a buffer, by way of a kernel that may add a byte to each. By default they are strings, unchecked."""
+    out = np.empty(int((stops - starts).sum()) + len(starts), np.uint8)
+    offsets = np.empty(len(starts) + 1, np.int32)
+    kernel(data.data, starts.data, stops.data, out.data, offsets.data)
+    return texts_from(out, offsets, kind or pa.string())
 
 
 def offsets_of(texts: pa.Array) -> np.ndarray:

@@ -17,8 +17,8 @@ from reducer.notes import notes_of
 from reducer.plan import Plan
 from reducer.reading.dataset import Dataset
 from reducer.sampling.draws import scrambled
-from reducer.sampling.spool import Chooser
 from reducer.sampling.strata import label_text
+from reducer.sampling.tags import Chooser, PackedTags
 
 Relative = Callable[[str | None], str | None]  # From a path to the form in which a manifest holds it.
 
@@ -92,15 +92,16 @@ class Report:
 
     def _counted(self, holds: Chooser) -> tuple[np.ndarray, str]:
         """The rows of each stratum, and a hash of their places that does not depend on their order."""
-        rows, total = np.zeros(len(self._scan.strata), np.int64), 0
-        for tags in self._meter.reservoir.spool.tags():
+        count = len(self._scan.strata)
+
+        def counted(tags: PackedTags) -> tuple[np.ndarray | int, int]:
             chosen = holds(tags)
-            rows += (
-                np.count_nonzero(chosen)
-                if len(rows) == 1
-                else np.bincount(tags["stratum"][chosen], minlength=len(rows))
-            )
-            total += int(scrambled(tags["place"], 0, "rows").sum(where=chosen))
+            counts = np.count_nonzero(chosen) if count == 1 else np.bincount(tags["stratum"][chosen], minlength=count)
+            return counts, int(np.dot(scrambled(tags["place"], 0, "rows"), chosen))
+
+        rows, total = np.zeros(count, np.int64), 0
+        for counts, part in self._meter.reservoir.spool.map(counted):
+            rows, total = rows + counts, total + part
         return rows, f"{total % 2**64:016x}"
 
     def _options(self, relative: Relative) -> dict[str, Any]:

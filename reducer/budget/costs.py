@@ -17,8 +17,10 @@ from reducer.runtime.sorting import joined
 from reducer.runtime.spill import SpillArray
 from reducer.sampling.order import Order, Prefix
 from reducer.sampling.reservoir import Reservoir
+from reducer.sampling.rows import Rows
 from reducer.sampling.scheme import Cost
-from reducer.sampling.spool import Chooser, Rows, Spool
+from reducer.sampling.spool import Spool
+from reducer.sampling.tags import Chooser
 from reducer.writing.slices import Sample, spread_parts
 
 _KNOWN = np.dtype([("draw", "u8"), ("cost", "f8")])

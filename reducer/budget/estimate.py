@@ -40,7 +40,7 @@ class TrialEstimate(SizeEstimate):
         if encoder.overhead is not None or not self._limits.most_bytes:
             return self._limits.most_bytes or np.inf
         # Neighbours may compress better than a spread, so a bound tries both.
-        spread: PartChooser = partial(spread_parts, most=24 if bound else 4)
+        spread: PartChooser = partial(spread_parts, most=12 if bound else 4)
         trials = [encoder.trial(sample, parts) for parts in ([spread, middle_part] if bound else [spread])]
         fills = [self._limits.fill(Sizes(trial.bytes, trial.loaded_bytes)) for trial in trials]
         return trials[0].raw_bytes / max(min(fills), 1e-30)

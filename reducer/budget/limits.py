@@ -11,7 +11,7 @@ from reducer.errors import opt
 from reducer.sampling.order import Order, Prefix
 from reducer.sampling.reservoir import Reservoir
 from reducer.sampling.scheme import Cost
-from reducer.sampling.spool import Chooser
+from reducer.sampling.tags import Chooser
 from reducer.writing.slices import Sample
 
 

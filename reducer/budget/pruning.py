@@ -10,15 +10,18 @@ import numpy as np
 from reducer.budget.estimate import SizeEstimate
 from reducer.budget.limits import Limits
 from reducer.reading.dataset import Dataset
+from reducer.reading.passes import LONG_STEP
 from reducer.runtime.spill import Scratch
 from reducer.runtime.tuning import Tuning
 from reducer.sampling.reservoir import Histogram, Reservoir, rates_holding
 from reducer.sampling.scan import Drawn, Scan
 from reducer.sampling.scheme import Scheme
-from reducer.sampling.spool import TAG
+from reducer.sampling.tags import TAG
+from reducer.storage.inputs import FileInput
 
 MOST_PASSED_OVER = 256  # Units that only encoding shows to be too large. Each costs a search.
 MARGIN = 1.3  # Candidates kept for each that is needed.
+_WASTE = 2.6  # Spooled for each byte of live candidates, before the spool is compacted.
 _GUESS_MARGIN = 1.2
 _FILTERED_GUESS_MARGIN = 2.2  # In ordered data, a filter may pass far more of the first rows than of the rest.
 
@@ -54,9 +57,8 @@ class PrunedScan(Scan):
     ) -> None:
         super().__init__(scheme, with_records, scratch)
         self._limits, self.policy, self._estimate, self._tuning = limits, policy, estimate, tuning
-        # Where little is parsed, the steps themselves are most of the work. But a pipe stalls during a long one.
-        light = not (scheme.cleaning.columns or scheme.method.stops_early)
-        self.block_scale = (2 if scheme.costs else 4) if light and total_bytes else 1
+        if not (scheme.method.stops_early or scheme.cleaning.tokenises):
+            self.block_scale = 2 if scheme.costs else LONG_STEP
         self._total_bytes = total_bytes if policy == PruningPolicy.GUESS else None
         self.capacities: dict[Reservoir, float] = {}  # As last estimated.
         # The spool's bytes and chunks at which to look again.
@@ -86,14 +88,18 @@ class PrunedScan(Scan):
             # A little more than asked: strata fill by rank and not by draw, and oversize units are passed over.
             rates = rates_holding(histogram.rows, limits.most_rows * 1.02 + MOST_PASSED_OVER + 50)
         reservoir.lower(np.maximum(rates, rates_holding(histogram.bytes, self._reach_bytes)))
-        pause = 0.0
+        pause, left = 0.0, isinstance(spool.chunks[-1].source, FileInput) if spool.chunks else False
         # A trial holds a long record several times over, beside the scan's blocks. Left in its file, it takes no disk.
-        long = histogram.bytes.sum() > 2 * self._tuning.block_bytes * histogram.rows.sum() and spool.chunks[-1].source
-        if limits.estimated and not long and (rates.max() == 1 or spool.bytes > (limits.most_bytes or 0) / 2):
+        long = histogram.bytes.sum() > 2 * self._tuning.block_bytes * histogram.rows.sum() and left
+        guessed = self.policy == PruningPolicy.GUESS and reservoir in self.capacities
+        # After a guess, another trial is worth its time only where it can save real disk.
+        large = (spool.disk_bytes if guessed else spool.bytes) > (limits.most_bytes or 0) / 2
+        if limits.estimated and not long and (large or (rates.max() == 1 and not (guessed and left))):
             pause = self._lower_for_bytes(reservoir, histogram)
         live, most_chunks = reservoir.histogram(), self._due[reservoir][1]
         live_bytes = live.bytes.sum() + live.rows.sum() * TAG.itemsize
-        if crowded or spool.bytes > 2 * live_bytes + self._tuning.slack_bytes:
+        wasteful = spool.bytes > _WASTE * live_bytes + self._tuning.slack_bytes and spool.disk_bytes > live_bytes / 8
+        if crowded or wasteful:
             spool.compact(reservoir.admits)
             most_chunks = 2 * len(spool.chunks) + 20_000
         due = max(1.5 * live_bytes, pause * live_bytes / max(live.bytes.sum(), 1), self._tuning.review_bytes)

@@ -14,8 +14,8 @@ FULL = 0.98
 _AIM = 0.99
 _TRIAL_AIM = 0.993  # A trial's small, sparse parts compress a little worse than the output's.
 _GIVE_UP_FILL = 1.25
-# Each trial's share of the raw bytes guessed so far, and how many slices it encodes.
-_TRIALS = ((1.0, 6), (0.8, 24), (1.0, 48))
+# Each trial's share of the raw bytes guessed so far, and the most slices that it encodes.
+_TRIALS = ((1.0, 4), (0.8, 24), (1.0, 48))
 
 
 class Bracket(NamedTuple):
@@ -71,12 +71,14 @@ class Search:
         return self._order.prefix(min(units, most or self._top.units))
 
     def _first_guess(self, out_of_reach: Prefix | None) -> float | None:
-        raw = self._cap / 4
-        for reach, slices in _TRIALS if raw > self._trial_bytes else ():
+        raw, least = self._cap / 4, self._trial_bytes / 4
+        for reach, slices in _TRIALS if raw > least else ():
             if (prefix := self._prefix_of(raw * reach)) == out_of_reach:
                 return None
-            if prefix.bytes < self._trial_bytes or raw * 0.7 > self._top.bytes:
+            if prefix.bytes < least or raw * 0.7 > self._top.bytes:
                 break
+            least = self._trial_bytes
+            slices = int(min(slices, max(8, 8 * raw / self._trial_bytes / 6)))  # A sixth of the sample will do.
             guess, raw = raw, prefix.bytes * _TRIAL_AIM / self._meter.estimate(self._order, prefix, slices)
             # Denser samples can compress better. Look again only if that shows, and a second encoding would cost more.
             if reach < 1 and (abs(raw / guess - 1) < 0.03 or raw < 16 * self._trial_bytes):

@@ -57,8 +57,8 @@ def notes_on(meter: SizeMeter, order: Order, measured: Measurement, place_of: Ca
 
     def where(unit: np.void) -> str:
         all_tags = meter.reservoir.spool.tags()
-        tags = next(tags[found] for tags in all_tags if (found := tags["draw"] == unit["draw"]).any())
-        return place_of(int(tags["line"].min()))
+        lines = next(tags["line"][found] for tags in all_tags if (found := tags["draw"] == unit["draw"]).any())
+        return place_of(int(lines.min()))
 
     following = order.unit(prefix.units) if prefix.units < len(order) else None
     passed = order.passed_over

@@ -38,6 +38,11 @@ class Cleaning:
         filtered = [name for rule in self.filters for name in rule.columns]
         return filtered + ([self.keep_ids.column] if self.keep_ids else [])
 
+    @property
+    def tokenises(self) -> bool:
+        """Which takes several times a batch's memory."""
+        return any(rule.reason == "contaminated" for rule in self.filters)
+
     def clean(self, batch: Batch, also: Sequence[str] = ()) -> Cleaned:
         """`also` names columns that the caller needs, so that records are parsed once."""
         dropped: Counter[str] = Counter()

@@ -19,7 +19,7 @@ from reducer.cleaning.records import TemplateRecord
 from reducer.formats.batch import Batch
 from reducer.formats.column import Column
 from reducer.plan import Plan
-from reducer.reading.passes import Pass, Runner
+from reducer.reading.passes import LONG_STEP, Pass, Runner
 from reducer.runtime.spill import Scratch
 
 
@@ -87,6 +87,8 @@ class _Fingerprints(Pass):
         super().__init__([name for name in (*plan.dedup, plan.near_dedup) if name and name != "*"])
         self._cleaning, self._exact, self._near = cleaning, plan.dedup, plan.near_dedup
         self.scratch = scratch
+        if not (plan.near_dedup or "*" in plan.dedup or cleaning.tokenises):
+            self.block_scale = LONG_STEP
         self.indexes: dict[str, Any] = {"duplicate": ExactIndex(scratch)} if plan.dedup else {}
         if plan.near_dedup:
             self.indexes["near_duplicate"] = NearIndex(scratch, plan.similarity)

@@ -16,9 +16,10 @@ from reducer.reading.source import Source
 from reducer.runtime.sorting import run_starts, sorted_by
 from reducer.runtime.spill import SpillArray
 from reducer.sampling.reservoir import Reservoir
+from reducer.sampling.rows import Rows
 from reducer.sampling.scan import Scan
 from reducer.sampling.scheme import Scheme
-from reducer.sampling.spool import TAG, Rows
+from reducer.sampling.tags import TAG
 
 _WANTED = np.dtype([*TAG.descr, ("sample", "u4")])
 _MOST_ROWS_A_FETCH = 1 << 20

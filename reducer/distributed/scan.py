@@ -17,9 +17,9 @@ from reducer.reading.passes import read_into
 from reducer.runtime.spill import Scratch, SpillArray, SpillFile
 from reducer.runtime.tuning import Tuning
 from reducer.sampling.heavy import Unit
+from reducer.sampling.rows import Rows
 from reducer.sampling.scan import Drawn, Oversize, Scan
 from reducer.sampling.scheme import Scheme
-from reducer.sampling.spool import Rows
 from reducer.sampling.strata import Label
 
 _PILOT_BYTES = 64 << 20

@@ -13,7 +13,8 @@ from reducer.formats.schema import OutputSchema
 from reducer.reading.dataset import Dataset
 from reducer.runtime.spill import SpillFile
 from reducer.runtime.threads import threaded_map
-from reducer.sampling.spool import Chooser, Spool
+from reducer.sampling.spool import Spool
+from reducer.sampling.tags import Chooser
 from reducer.writing.encoder import Encoded, Encoder
 from reducer.writing.slices import Sample, spread_parts
 

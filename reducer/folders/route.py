@@ -17,7 +17,8 @@ from reducer.reading.source import Source
 from reducer.runtime.threads import threaded_map
 from reducer.sampling.order import Order, Selection
 from reducer.sampling.routes import OutputFile, Route
-from reducer.sampling.spool import Chooser, Spool
+from reducer.sampling.spool import Spool
+from reducer.sampling.tags import Chooser
 from reducer.storage.names import format_and_compression
 
 

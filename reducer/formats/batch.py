@@ -82,24 +82,31 @@ class Origin:
 
 
 class Extent(NamedTuple):
-    """A buffer of raw records, and where the same bytes stand in a file that is cheap to read again."""
+    """Where a buffer of raw records stands in a file that is cheap to read again."""
 
-    buffer: pa.Buffer
     file: FileInput
     offset: int
-    ranges: np.ndarray | None = None  # Of each record, once others have been dropped from between them.
 
 
 @dataclass(frozen=True)
 class Batch:
     origin: Origin
-    payload: pa.RecordBatch
+    read: pa.RecordBatch  # The payload as it was read.
     numbers: np.ndarray  # Each record's place in its input, from 0. Blank lines and headers do not count.
     lines: np.ndarray  # The line that each record starts on, or for Parquet its row; from 1.
     partition: int = 0  # Batches of one input and partition arrive in order.
     stored_bytes: int = 0  # How much of the input as stored this batch accounts for.
     extent: Extent | None = None
     block: int = 0  # In a skim, which of the input's blocks it is from.
+    left: np.ndarray | None = None  # The rows of `read` that are left, once some have been dropped.
+
+    @cached_property
+    def payload(self) -> pa.RecordBatch:
+        """Copied only when it is asked for, since most rows that pass a filter are never drawn."""
+        return self.read if self.left is None else take(self.read, self.left)
+
+    def with_payload(self, payload: pa.RecordBatch, **changes: Any) -> Batch:
+        return replace(self, read=payload, left=None, extent=None, **changes)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -112,31 +119,29 @@ class Batch:
     def positions(self) -> np.ndarray:
         return self.numbers.astype(np.uint64) + np.uint64(self.origin.ordinal << NUMBER_BITS)
 
-    def file_ranges(self, rows: np.ndarray) -> np.ndarray | None:
-        """Each record's start in the file, and its size. None if it is not known."""
-        records = self.payload.column(0) if self.extent else None
-        if self.extent is None or records is None or records.buffers()[2].address != self.extent.buffer.address:
-            return None
-        if self.extent.ranges is not None:
-            return self.extent.ranges.take(rows, axis=0)
-        offsets, ranges = offsets_of(records), np.empty((len(rows), 2), np.int64)
-        np.add(starts := offsets.take(rows), np.int64(self.extent.offset), out=ranges[:, 0])
-        ranges[:, 1] = offsets[1:].take(rows) - starts
-        return ranges
+    def sizes(self) -> np.ndarray:
+        sizes = self.codec.sizes(self.read)
+        return sizes if self.left is None else sizes.take(self.left)
+
+    def content_sizes(self, rows: np.ndarray) -> np.ndarray:
+        return self.codec.content_sizes(self.read, self._as_read(rows))
+
+    def spans(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where these raw records start and stop in the buffer that was read."""
+        rows, offsets = self._as_read(rows), offsets_of(self.read.column(0))
+        return offsets.take(rows), offsets[1:].take(rows)
+
+    def _as_read(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.left is None else self.left.take(rows)
 
     def filter(self, keep: np.ndarray) -> Batch:
-        return self if keep.all() else self._narrowed(self.payload.filter(keep), np.flatnonzero(keep))
+        return self if keep.all() else self.take(np.flatnonzero(keep))
 
     def take(self, rows: np.ndarray) -> Batch:
         """The rows must ascend."""
-        return self if len(rows) == len(self) else self._narrowed(take(self.payload, rows), rows)
-
-    def _narrowed(self, payload: pa.RecordBatch, rows: np.ndarray) -> Batch:
-        """The rows still know their place in the file, so that cleaning does not force them to be spooled."""
-        extent = None
-        if self.extent and len(rows) and (ranges := self.file_ranges(rows)) is not None:
-            extent = self.extent._replace(buffer=payload.column(0).buffers()[2], ranges=ranges)
-        return replace(self, payload=payload, numbers=self.numbers[rows], lines=self.lines[rows], extent=extent)
+        if len(rows) == len(self):
+            return self
+        return replace(self, numbers=self.numbers.take(rows), lines=self.lines.take(rows), left=self._as_read(rows))
 
     def project(self, names: Sequence[str]) -> dict[str, Column]:
         """The named columns, parsing nothing else. A column that this input lacks is all null."""

@@ -80,16 +80,18 @@ class Codec:
     inferred: type[InferredType]  # What `decode` finds.
     counted_in = "line"  # How a message says where a record stands.
     schema: pa.Schema = RAW  # Of the payload.
+    raw = True  # Whether the payload is RAW.
     fixed_columns = True  # The header or schema lists every column.
 
     def sizes(self, payload: pa.RecordBatch) -> np.ndarray:
         """Bytes a record."""
         return np.diff(offsets_of(payload.column(0)))
 
-    def content_sizes(self, payload: pa.RecordBatch) -> np.ndarray:
-        """`sizes` whatever the line ends, which must not sway the solver where they are not written."""
+    def content_sizes(self, payload: pa.RecordBatch, rows: np.ndarray | None = None) -> np.ndarray:
+        """`sizes`, perhaps of some rows, whatever the line ends. Where not written, those must not sway the solver."""
         offsets = offsets_of(records := payload.column(0))
-        return np.diff(offsets) - (bytes_of(records)[offsets[1:] - (offsets[0] + 2)] == 13)
+        starts, stops = (offsets[:-1], offsets[1:]) if rows is None else (offsets.take(rows), offsets[1:].take(rows))
+        return stops - starts - (bytes_of(records).take(stops - (offsets[0] + 2)) == 13)
 
     def written_as(self, named: str | None) -> str | None:
         """The format for an output whose name shows this one."""

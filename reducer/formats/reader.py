@@ -6,6 +6,7 @@ from typing import NamedTuple
 from reducer.errors import DataError
 from reducer.formats.batch import Batch, Origin
 from reducer.options import ReadOptions
+from reducer.runtime.buffers import BufferPool
 from reducer.runtime.resources import Resources
 from reducer.runtime.spill import Scratch
 from reducer.storage.inputs import Input
@@ -46,7 +47,7 @@ class Reader:
 
     origin: Origin | None = None  # None if the input holds nothing.
     partition_bytes = 8 << 20  # The memory that reading one partition holds.
-    block_scale = 1  # How many of the usual blocks a step may be, if that is quicker. Set it before `partitions`.
+    buffers: BufferPool | None = None  # For blocks of text, if a pass shares some. Set it before `partitions`.
     block_count = 1  # That a skim can choose among.
 
     def keep_blocks(self, numbers: Sequence[int]) -> None:

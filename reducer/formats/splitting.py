@@ -8,8 +8,14 @@ import pyarrow as pa
 from reducer.arrays import offsets_of
 from reducer.errors import RecordError, opt
 from reducer.quantities import readable_size
+from reducer.runtime.buffers import BufferPool
 
-HEADROOM = 1 << 16  # Before the bytes in a buffer, for the unfinished record of the one before. Whole pages.
+# Before the bytes in a buffer, for the unfinished record of the one before. Its pages take memory only once used.
+HEADROOM = 2 << 20
+
+
+def buffers_for(block_bytes: int) -> BufferPool:
+    return BufferPool(HEADROOM + block_bytes + 1)
 
 
 class Cut(NamedTuple):

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from reducer.arrays import texts_from
 from reducer.formats.batch import Batch, Extent, Origin, located
 from reducer.formats.codec import Codec, raw_payload
 from reducer.formats.reader import Fingerprint, Partition, Reader, ReadSettings, Step, fingerprint_of
-from reducer.formats.splitting import HEADROOM, Block, Cutter, Splitter
-from reducer.runtime.buffers import BufferPool, shared_pool
+from reducer.formats.splitting import HEADROOM, Block, Cutter, Splitter, buffers_for
+from reducer.runtime.buffers import BufferPool
 from reducer.storage.inputs import FileInput, Input
 from reducer.storage.streams import Hashed, Peekable
 
@@ -54,7 +55,7 @@ class TextReader(Reader):
         self._turn: Future[None] = Future()  # Done when the latest block has been cut.
         self._turn.set_result(None)
         self._count = self._accounted = 0
-        self._last: Batch | None = None
+        self._last: tuple[bytes, int] | None = None  # The latest record, and its line.
         if start is None:
             return
         self._file = input if isinstance(input, FileInput) and text is stored else None
@@ -82,16 +83,16 @@ class TextReader(Reader):
         first = [batch for block in self._first for batch in self._batches(block, self._stored.count)]
         self._first = []
         if first:
-            self._check(first[0], 0)
+            self._check(first[0].payload[:1], int(first[0].lines[0]))
         yield first.copy
         del first
         if self._ended:
             return
         # A line takes tens of bytes while it is cut and drawn, so short lines get short blocks.
-        most = self._settings.resources.tuning.block_bytes * self.block_scale
+        buffers = self.buffers or buffers_for(self._settings.resources.tuning.block_bytes)
+        most = buffers.size_bytes - HEADROOM - 1
         size = min(max(int(self._cutter.line_bytes * _MOST_ROWS * 7 / 8), _FIRST_BYTES), most)
         size -= size % _PAGE_BYTES if size > _FIRST_BYTES else 0
-        buffers = shared_pool(HEADROOM + most + 1)
         # What was peeked at has been read and hashed, so it must come from the stream.
         while not self._ended and (self._file is None or self._stored.position < self._stored.count):
             buffer = buffers.take()[: HEADROOM + size + 1]
@@ -137,27 +138,28 @@ class TextReader(Reader):
         assert self.origin
         extent, batches = None, []
         if self._file and self._settings.cached and block.offset is not None:
-            extent = Extent(block.records.buffers()[2], self._file, block.offset)
+            extent = Extent(self._file, block.offset)
         for start in range(0, len(block.records), _MOST_ROWS):
             records, lines = block.records[start : start + _MOST_ROWS], block.lines[start : start + _MOST_ROWS]
             numbers = np.arange(self._count, self._count + len(records))
             share, self._accounted = stored_bytes - self._accounted, stored_bytes
             batches.append(Batch(self.origin, raw_payload(records), numbers, lines, 0, share, extent))
             self._count += len(records)
-        self._last = batches[-1]
+        self._last = block.records[-1].as_py(), int(block.lines[-1])
         return batches
 
-    def _check(self, batch: Batch, index: int) -> None:
+    def _check(self, record: pa.RecordBatch, line: int) -> None:
         """The first and last records show a wrong format and a cut-off file, whichever rows are chosen."""
-        if self._settings.options.on_error == "fail":
-            for fault in batch.codec.faults(batch.payload.slice(index, 1)):
-                raise located(fault, self._input.name, batch.codec, int(batch.lines[index]))
+        if self.origin and self._settings.options.on_error == "fail":
+            for fault in self.origin.codec.faults(record):
+                raise located(fault, self._input.name, self.origin.codec, line)
 
     def fingerprint(self) -> Fingerprint:
         self._turn.result()
         fingerprint = fingerprint_of(self._input, self._stored)
         if self._last:
-            self._check(self._last, len(self._last) - 1)
+            record, line = self._last
+            self._check(raw_payload(texts_from(record, np.array([0, len(record)]))), line)
         return fingerprint
 
 

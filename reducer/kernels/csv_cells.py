@@ -5,7 +5,7 @@ A quotation mark opens a cell only at the cell's start, so `5" nail` is text. In
 
 import cython
 
-from reducer.kernels.memory import copy, find
+from reducer.kernels.memory import copy, find, occurrences
 
 QUOTE = cython.declare(cython.uchar, 34)
 
@@ -105,10 +105,10 @@ class Text:
                 while quote < end:
                     if quote == at or self.follows_separator(quote, at):
                         quote = self.closing(quote, self.size)
-                        while end < quote:
+                        if end < quote:
                             mark |= SPANS_LINES
-                            line += 1
-                            end = find(self.data, self.newline, end + 1, self.size)
+                            line += occurrences(self.data, self.newline, end, quote)
+                            end = find(self.data, self.newline, quote, self.size)
                         if end == self.size:
                             break
                         byte = self.data[quote + 1]

@@ -1,4 +1,4 @@
-"""Loops over the draws of candidates. A tag's fields come as strided views."""
+"""Loops over the draws of candidates."""
 
 import cython
 
@@ -28,9 +28,9 @@ def scramble(
 
 
 def scatter(
-    draws: cython.const[cython.ulong][:],
-    sizes: cython.const[cython.uint][:],
-    strata: cython.const[cython.uint][:],
+    draws: cython.const[cython.ulong][::1],
+    sizes: cython.const[cython.long][::1],
+    strata: cython.const[cython.long][::1],
     thresholds: cython.const[cython.ulong][::1],
     shift: cython.int,
     starts: cython.long[::1],
@@ -45,7 +45,7 @@ def scatter(
     row: cython.long
     bucket: cython.long
     at: cython.long
-    largest: cython.uint = 0
+    largest: cython.long = 0
     with cython.nogil:
         for row in range(draws.shape[0]):
             if draws[row] <= thresholds[strata[row]]:
@@ -67,8 +67,8 @@ def scatter(
 
 def cut_slices(
     chosen: cython.const[cython.uchar][::1],
-    places: cython.const[cython.ulong][:],
-    sizes: cython.const[cython.uint][:],
+    places: cython.const[cython.ulong][::1],
+    sizes: cython.const[cython.long][::1],
     least: cython.long,
     extra: cython.long,
     slice_bytes: cython.long,

@@ -10,7 +10,7 @@ from typing import Any
 
 import cython
 
-from reducer.kernels.json_tokens import KIND_BITS, LIST, OBJECT, STRING, Tokens
+from reducer.kernels.json_tokens import ALL, KIND_BITS, LIST, OBJECT, STRING, Tokens
 
 KINDS = KIND_BITS  # For Python, to which the constants of compiled code are hidden.
 MOST_LEVELS = cython.declare(cython.int, 256)
@@ -53,10 +53,27 @@ class Scan(Tokens):
     items: cython.int[::1]
     opener: cython.int[::1]  # The key that came first last time, which is likely to again.
     successor: cython.int[::1]  # The key that came next last time.
+    # The model is a record whose values' insides are not noted. Most records differ from it in their values alone. A
+    # gap is its text before a value, or after the last.
+    model_members: cython.int  # Zero if there is no model.
+    model_nodes: cython.int[64]
+    gap_starts: cython.long[64]
+    gap_sizes: cython.long[64]
+    gap_words: cython.ulong[64]
+    gap_masks: cython.ulong[64]
+    seen_starts: cython.long[64]  # Of the values of the record in hand.
+    seen_stops: cython.long[64]
+    seen_kinds: cython.int[64]
+    seen_nodes: cython.int[64]
+    seen_members: cython.int  # Zero if it cannot be a model.
 
     def __init__(self, data: cython.const[cython.uchar][::1], levels: int, most_keys: int, lists: bool) -> None:
         self.data, self.levels, self.most_keys, self.lists = data, levels, most_keys, lists
         self.values, self.nodes, self.doubtful = 1, 1, False  # Value 0 starts every chain.
+        self.model_members = self.seen_members = 0
+        self.model_nodes, self.seen_nodes, self.seen_kinds = [0] * 64, [0] * 64, [0] * 64
+        self.gap_starts, self.gap_sizes, self.gap_words, self.gap_masks = [0] * 64, [0] * 64, [0] * 64, [0] * 64
+        self.seen_starts, self.seen_stops = [0] * 64, [0] * 64
         none = memoryview(bytearray(4)).cast("i")
         self.starts = self.stops = self.following = self.collided = self.parents = self.key_starts = none
         self.key_sizes = self.kinds = self.counts = self.firsts = self.lasts = self.keys = self.widest = none
@@ -83,14 +100,60 @@ class Scan(Tokens):
         """Mark and count the records that are not one JSON object. After any, the nodes are of no use."""
         row: cython.long
         count: cython.long = 0
+        misses: cython.long = 0  # Where records differ in their keys, trying the model would scan each twice.
         with cython.nogil:
             for row in range(offsets.shape[0] - 1):
                 self.stop = offsets[row + 1]
-                at: cython.long = self.space(offsets[row])
-                at = self.value(at, 0 if self.levels else -1, 0) if self.byte(at) == ord("{") else 0
+                start: cython.long = self.space(offsets[row])
+                at: cython.long = self.like_model(start) if self.model_members else 0
+                if not at and self.byte(start) == ord("{"):
+                    at = self.value(start, 0 if self.levels else -1, 0)
+                    misses += 1
+                    self.model_members = self.seen_members if at and 8 * misses < row + 32 else 0
+                    self.take_model(start, at)
                 refused[row] = not at or self.space(at) != self.stop
                 count += refused[row]
         return count
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def take_model(self, at: cython.long, stop: cython.long) -> cython.void:
+        member: cython.int
+        for member in range(self.model_members + (self.model_members > 0)):
+            size: cython.long = (self.seen_starts[member & 63] if member < self.model_members else stop) - at
+            self.gap_starts[member & 63], self.gap_sizes[member & 63] = at, size
+            self.gap_words[member & 63], self.gap_masks[member & 63] = self.word(at), ALL >> 64 - 8 * min(size, 8)
+            self.model_nodes[member & 63], at = self.seen_nodes[member & 63], self.seen_stops[member & 63]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def like_model(self, start: cython.long) -> cython.long:
+        """As `value` for a record, but 0 with nothing noted unless it has the model's gaps."""
+        at: cython.long = start
+        members: cython.int = self.model_members
+        member: cython.int
+        for member in range(members + 1):
+            size: cython.long = self.gap_sizes[member & 63]
+            if (self.word(at) ^ self.gap_words[member & 63]) & self.gap_masks[member & 63]:
+                return 0
+            if size > 8 and not self.same(at + 8, self.gap_starts[member & 63] + 8, size - 8):
+                return 0
+            at += size
+            if member < members:
+                self.seen_starts[member & 63] = at
+                if not (at := self.value(at, -1, 1)) or (self.levels > 1 and self.kind & (LIST | OBJECT)):
+                    return 0
+                self.seen_stops[member & 63], self.seen_kinds[member & 63] = at, self.kind
+        if self.levels:
+            for member in range(members):
+                self.kind = self.seen_kinds[member & 63]
+                self.note(self.model_nodes[member & 63], self.seen_starts[member & 63], self.seen_stops[member & 63])
+            self.kind = OBJECT
+            self.note(0, start, at)
+        return at
 
     def facts(self) -> list[tuple[int, bytes, int, int, int]]:
         """Each node's parent, key as it is spelled, kinds, number of values and most keys in one object."""
@@ -122,7 +185,7 @@ class Scan(Tokens):
         stop: cython.long
         if byte == ord('"'):
             stop, self.kind = self.string(at), STRING
-        elif ord("0") <= byte <= ord("9") or byte == ord("-"):
+        elif ord("-") <= byte <= ord("9"):  # One test, since a number's sign cannot be predicted.
             stop = self.number(at)
         elif byte == ord("{") or byte == ord("["):
             inner: cython.int = node if level < self.levels else -1
@@ -160,6 +223,7 @@ class Scan(Tokens):
         first: cython.long = self.values
         count: cython.int = 0
         before: cython.int = -1
+        flat: cython.bint = True
         at = self.space(at + 1)
         while count or self.byte(at) != ord("}"):
             key: cython.int = -1
@@ -178,12 +242,19 @@ class Scan(Tokens):
             if key > 0:
                 self.doubtful |= self.lasts[key] >= first
             before, count, at = key, count + 1, self.space(at + size)
-            if self.byte(at) != ord(":") or not (at := self.value(self.space(at + 1), key, level)):
+            start: cython.long = self.space(at + 1)
+            if self.byte(at) != ord(":") or not (at := self.value(start, key, level)):
                 return 0
+            if level == 1:
+                flat &= count < 64 and not (self.levels > 1 and self.kind & (LIST | OBJECT))
+                self.seen_starts[count - 1 & 63], self.seen_stops[count - 1 & 63] = start, at
+                self.seen_nodes[count - 1 & 63] = key
             at = self.space(at)
             if self.byte(at) != ord(","):
                 break
             at = self.space(at + 1)
+        if level == 1:
+            self.seen_members = count if flat else 0
         if node >= 0:
             self.widest[node] = max(self.widest[node], count)
         return at + 1 if self.byte(at) == ord("}") else 0

@@ -37,6 +37,33 @@ def find(data: cython.const[cython.uchar][::1], byte: cython.uchar, at: cython.l
 @cython.inline
 @cython.nogil
 @cython.exceptval(-1, check=False)
+def occurrences(
+    data: cython.const[cython.uchar][::1], byte: cython.uchar, at: cython.long, stop: cython.long
+) -> cython.long:
+    """C vectorises the loop of fixed length."""
+    checked(at, stop - at, data.shape[0])
+    if cython.compiled:
+        block = cython.declare(cython.uchar[32])
+        total: cython.long = 0
+        place: cython.uchar
+        while at < stop and data.shape[0] - at >= 32:
+            memcpy(block, cython.address(data[at]), 32)
+            wanted: cython.uchar = min(stop - at, 32)
+            hits: cython.uchar = 0
+            for place in range(32):
+                hits += (block[place] == byte) & (place < wanted)
+            total, at = total + hits, at + 32
+        while at < stop:
+            total, at = total + (data[at] == byte), at + 1
+        return total
+    else:
+        return bytes(data[at:stop]).count(byte)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1, check=False)
 def copy(
     data: cython.const[cython.uchar][::1], at: cython.long, count: cython.long, out: cython.uchar[::1], to: cython.long
 ) -> cython.long:

@@ -10,7 +10,7 @@ if cython.compiled:
     from cython.cimports.posix.unistd import pread
 
 # A call to the system costs about as much as copying this many bytes.
-_GAP_BYTES = cython.declare(cython.long, 3000)
+_GAP_BYTES = cython.declare(cython.long, 12000)
 
 
 @cython.cfunc

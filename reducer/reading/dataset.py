@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from reducer.errors import DataError, opt
 from reducer.formats.batch import NUMBER_BITS, Batch, Origin, place
 from reducer.formats.reader import Reader, ReadSettings, Step
+from reducer.formats.splitting import buffers_for
 from reducer.options import ReadOptions
 from reducer.reading.catalog import Catalog
 from reducer.reading.partitioning import add_partition_columns
@@ -173,9 +174,10 @@ class Dataset:
     def _partitions(
         self, at: int, reader: Reader, catalog: Catalog, block_scale: int
     ) -> Iterator[tuple[Iterator[Step], int]]:
+        buffers = buffers_for(self.resources.tuning.block_bytes * block_scale)
         for source in self.sources[at:]:
             reader = reader if source is self.sources[at] else source.open()
-            reader.block_scale = block_scale
+            reader.buffers = buffers
             if reader.origin:
                 catalog.meet(reader.origin)
             for partition in source.partitions(reader):

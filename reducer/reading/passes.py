@@ -10,6 +10,9 @@ from reducer.reading.catalog import Catalog
 from reducer.reading.dataset import Dataset
 from reducer.runtime.spill import Scratch
 
+# In blocks. A step costs most of a millisecond however short it is, so a pass that holds little takes long ones.
+LONG_STEP = 4
+
 
 class Pass:
     """What one reading gathers. `columns` are those that some input must have."""

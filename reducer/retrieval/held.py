@@ -1,12 +1,16 @@
 """The records of a part that have one of some keys. They are on disk, and any subset can be measured or encoded."""
 
+from typing import Any
+
 import numpy as np
 
 from reducer.formats.batch import Batch
 from reducer.reading.catalog import Catalog
 from reducer.retrieval.lookup import Lookup, Places
 from reducer.retrieval.parts import Part
-from reducer.sampling.spool import TAG, Rows, Spool, tags_of
+from reducer.sampling.rows import Rows
+from reducer.sampling.spool import Spool
+from reducer.sampling.tags import TAG, tags_of
 from reducer.writing.encoder import Encoded, Encoder
 from reducer.writing.slices import Sample
 
@@ -20,7 +24,7 @@ class Held:
             batch, keys = part.keyed(batch)
             batch, keys = batch.filter(keep := wanted.holds(keys)), keys[keep]
             sizes = batch.codec.sizes if part.target.copies(batch.codec) else batch.codec.content_sizes
-            tags = tags_of(batch, slice(None), keys, sizes(batch.payload) if len(batch) else keys, 0)
+            tags = tags_of(batch, np.arange(len(batch)), keys, sizes(batch.payload) if len(batch) else keys, None)
             return Rows(tags, batch.codec, batch.payload)
 
         self._spool = Spool(part.dataset.scratch)
@@ -31,7 +35,7 @@ class Held:
         codecs = catalog.codecs if set(codecs) <= set(catalog.codecs) else codecs
         self._encoder = Encoder(part.target, codecs, part.dataset)
         self._overhead = self._encoder.overhead
-        tags = list(self._spool.tags()) or [np.empty(0, TAG)]
+        tags: list[Any] = list(self._spool.tags()) or [np.empty(0, TAG)]
         self._keys, self._sizes = (np.concatenate([each[name] for each in tags]) for name in ("draw", "size"))
 
     def raw_bytes(self, keys: np.ndarray) -> np.ndarray:

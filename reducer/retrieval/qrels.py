@@ -1,7 +1,6 @@
 """A benchmark's judgements. Holds 16 bytes each."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -105,7 +104,7 @@ class Qrels(Part):
             cells = [query.text(), document.text(), Column(pa.array(scores)).text(), *(each.text() for each in others)]
             payload = raw_payload(csv_lines(cells, "\t").view(pa.binary())) if len(batch) else batch.payload
             origin = Origin(batch.origin.name, batch.origin.ordinal, "tsv", table.written, payload)
-            batch = replace(batch, origin=origin, payload=payload)
+            batch = batch.with_payload(payload, origin=origin)
         return _Judgements(batch, queries, documents, [query, document])
 
 

@@ -74,10 +74,15 @@ class SpillFile:
 
     def read(self, offset: int, length: int) -> np.ndarray:
         """The bytes at `offset`, as an array of uint8."""
-        data = np.empty(length, np.uint8)
-        if length and os.preadv(self.descriptor, [data.data], offset) != length:
-            raise OSError("a temporary file is shorter than what was written to it")
+        self.read_into(data := np.empty(length, np.uint8), offset)
         return data
+
+    def read_into(self, data: np.ndarray, offset: int) -> None:
+        if len(data) and os.preadv(self.descriptor, [data.data], offset) != len(data):
+            raise self.shortened()
+
+    def shortened(self) -> OSError:
+        return OSError("a temporary file is shorter than what was written to it")
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
         stop = self.size if stop is None else stop
@@ -124,8 +129,8 @@ class _Section(SpillFile):
     def __init__(self, whole: SpillFile, start: int, size: int) -> None:
         self._whole, self._start, self.size, self.path = whole, start, size, None
 
-    def read(self, offset: int, length: int) -> np.ndarray:
-        return self._whole.read(self._start + offset, length)
+    def read_into(self, data: np.ndarray, offset: int) -> None:
+        self._whole.read_into(data, self._start + offset)
 
     def _is_like_a_new_file_in(self, folder: int) -> bool:
         return False

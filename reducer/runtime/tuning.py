@@ -8,7 +8,7 @@ class Tuning(NamedTuple):
     skim_block_bytes: int = 256_000  # Decides which rows a skim reads.
     # These three decide an output's bytes, and so how many rows fit a budget.
     slice_bytes: int = 1 << 20  # Of the sample, parsed in one step.
-    row_group_slices: int = 24
+    row_group_slices: int = 12
     trial_bytes: int = 8 << 20  # A smaller sample is encoded whole, without a trial first.
     # These decide only how much is spilled to disk.
     review_bytes: int = 8 << 20  # Of candidates, before any are pruned.

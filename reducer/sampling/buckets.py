@@ -10,14 +10,13 @@ import numpy as np
 from reducer.kernels.draws import scatter
 from reducer.runtime.sorting import joined, sorted_by
 from reducer.runtime.spill import SpillArray
-from reducer.runtime.threads import threaded_map
 from reducer.sampling.reservoir import Reservoir
+from reducer.sampling.tags import PackedTags
 
 CANDIDATE = np.dtype([("draw", "u8"), ("size", "u4"), ("stratum", "u4")])
 _BUCKET_ROWS = 1 << 13
 _MOST_BITS = 10
-_RUN_BYTES = 8 << 20
-_THREADS = 2
+_RUN_ROWS = 1 << 17
 
 
 class DrawBuckets:
@@ -31,7 +30,7 @@ class DrawBuckets:
         self._runs: list[np.ndarray] = []  # Where each bucket starts in the entries, and the last ends.
         self.rows, self.bytes, self.largest = np.zeros(count, np.int64), np.zeros(count, np.int64), 0
 
-        def dealt(tags: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+        def dealt(tags: PackedTags) -> tuple[np.ndarray, np.ndarray, int]:
             starts, totals, out = (
                 np.zeros(count + 2, np.int64),
                 np.zeros(count, np.int64),
@@ -40,8 +39,7 @@ class DrawBuckets:
             largest = scatter(tags["draw"], tags["size"], tags["stratum"], thresholds, shift, starts, totals, out)
             return starts[:-1] + self._entries.append(out[: 2 * starts[-1]].view(CANDIDATE)), totals, largest
 
-        threads = _THREADS if spool.bytes > _RUN_BYTES else 1
-        for starts, totals, largest in threaded_map(dealt, spool.tags(_RUN_BYTES), threads):
+        for starts, totals, largest in spool.map(dealt, _RUN_ROWS):
             self._runs.append(starts)
             self.rows += np.diff(starts)
             self.bytes += totals

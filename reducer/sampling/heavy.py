@@ -12,7 +12,8 @@ from reducer.formats.batch import Batch
 from reducer.formats.column import Column
 from reducer.runtime.sorting import run_starts
 from reducer.runtime.spill import Scratch
-from reducer.sampling.spool import Rows, Spool
+from reducer.sampling.rows import Rows
+from reducer.sampling.spool import Spool
 
 HEAVY_SHARE = 0.01
 _COUNTED_SHARE = 1 / 1000  # Of a batch. A unit with less in it is not counted there.
@@ -44,7 +45,7 @@ class UnitCounts(NamedTuple):
         rows = np.flatnonzero(often[at] == draws)
         rows = rows[np.argsort(at[rows], kind="stable")]
         starts = np.flatnonzero(run_starts(at[rows]))
-        sizes = np.add.reduceat(batch.codec.content_sizes(batch.payload)[rows], starts, dtype=np.int64)
+        sizes = np.add.reduceat(batch.content_sizes(rows), starts, dtype=np.int64)
         in_order, is_first = np.argsort(rows[starts]), np.zeros(len(draws), bool)
         is_first[rows[starts]] = True
         counts = (each[in_order].tolist() for each in (draws[rows[starts]], np.diff(starts, append=len(rows)), sizes))

@@ -8,7 +8,7 @@ import numpy as np
 from reducer.formats.writer import Target
 from reducer.sampling.draws import folded
 from reducer.sampling.order import Order, Selection
-from reducer.sampling.spool import Chooser
+from reducer.sampling.tags import Chooser
 
 
 class OutputFile(NamedTuple):

@@ -13,9 +13,10 @@ from reducer.runtime.spill import Scratch, SpillArray, SpillFile
 from reducer.sampling.draws import salt, thresholds_for
 from reducer.sampling.heavy import HeavyUnits, UnitCounts
 from reducer.sampling.reservoir import Reservoir
+from reducer.sampling.rows import FileRanges, Rows
 from reducer.sampling.scheme import Scheme
-from reducer.sampling.spool import FileRanges, Rows, tags_of
 from reducer.sampling.strata import EVERYTHING, PINNED, Label, Strata
+from reducer.sampling.tags import tags_of
 
 # One entry for each key and stratum in a batch, to show a key that spans strata.
 KEY_USE = np.dtype([("draw", "u8"), ("stratum", "u8"), ("line", "u8")])
@@ -39,7 +40,6 @@ class Offer(NamedTuple):
     raw_bytes: int  # Of those rows.
     oversize: Oversize
     candidates: Rows | None
-    ranges: FileRanges | None
 
 
 class Drawn(NamedTuple):
@@ -102,9 +102,10 @@ class Scan(Pass):
         units = None
         if scheme.method.column and scheme.doubtful_bytes is not None:
             units = UnitCounts.of(rows, draws, cleaned.columns[scheme.method.column], pinned)
-        return drawn._replace(
-            offers=list(self._offers(drawn, None)), units=units, observed=scheme.method.observed(cleaned.columns)
-        )
+        offers, observed = list(self._offers(drawn, None)), scheme.method.observed(cleaned.columns)
+        # The block's buffer is given back now, so that this thread reads the next into it while it is in the cache.
+        rest = cleaned._replace(batch=rows if units else rows.with_payload(None), columns={})
+        return drawn._replace(cleaned=rest, offers=offers, units=units, observed=observed)
 
     def merge(self, mapped: Drawn) -> None:
         cleaned, batch = mapped.cleaned, mapped.cleaned.batch
@@ -127,13 +128,13 @@ class Scan(Pass):
             if rows := offer.candidates:
                 if ids[-1] or len(ids) > 1:
                     rows.tags["stratum"] = ids[rows.tags["stratum"]]
-                reservoir.spool.add(rows, (batch.origin.ordinal, batch.partition), offer.ranges)
+                reservoir.spool.add(rows, (batch.origin.ordinal, batch.partition))
         self.observe(mapped.observed)
         if mapped.units:
             doubtful = self.heavy.add(mapped.units, int(self.strata.rows.sum()))
             if doubtful and self._with_records:
                 rows_of = np.flatnonzero(np.isin(mapped.draws, np.array(doubtful, np.uint64)))
-                self.heavy.keep(self._stored(batch, rows_of, mapped.draws[rows_of], 0))
+                self.heavy.keep(self._stored(batch, rows_of, mapped.draws, None))
 
     def observe(self, observed: Any) -> None:
         if observed is not None:
@@ -144,7 +145,7 @@ class Scan(Pass):
         scheme, batch = self.scheme, drawn.cleaned.batch
         samples, draws = scheme.route.deal(drawn.draws)
         copied = scheme.route.target_for(batch.origin.ordinal).copies(batch.codec)
-        sizes = (batch.codec.sizes if copied else batch.codec.content_sizes)(batch.payload)
+        sizes = batch.sizes()
         projected = scheme.projector.projection(batch.origin, batch.block) is not None
         oversize = Oversize()
         if scheme.chance:
@@ -164,22 +165,21 @@ class Scan(Pass):
                 _counts(codes, len(own_draws), len(thresholds)),
                 int(_taken(sizes, own).sum(dtype=np.int64)),
             )
-            candidates = ranges = None
+            candidates = None
             if len(under):
-                chosen, strata = under if own is None else own[under], 0 if codes is None else codes[under]
-                if not (projected or scheme.costs):
-                    ranges = FileRanges.of(batch, chosen) if self._with_records else None
-                if ranges or not (self._with_records or projected):
-                    candidates = Rows(
-                        tags_of(batch, chosen, own_draws[under], sizes[chosen], strata), batch.codec, None
+                chosen = under if own is None else own.take(under)
+                if projected or (self._with_records and (scheme.costs or not batch.extent)):
+                    candidates = self._stored(batch, chosen, draws, drawn.codes)
+                    if projected:
+                        raw_bytes = int(raw_bytes * candidates.tags["size"].sum() / sizes[chosen].sum())
+                    candidates = (
+                        reservoir.spool.written(candidates) if self._with_records else candidates._replace(payload=None)
                     )
                 else:
-                    candidates = self._stored(batch, chosen, own_draws[under], strata)
-                    raw_bytes = (
-                        int(raw_bytes * candidates.tags["size"].sum() / sizes[chosen].sum()) if projected else raw_bytes
-                    )
-                    candidates = candidates if self._with_records else candidates._replace(payload=None)
-            yield Offer(counts, raw_bytes, oversize, candidates, ranges)
+                    own_sizes = sizes.take(chosen) if copied else batch.content_sizes(chosen)
+                    left = FileRanges.of(batch, chosen) if self._with_records else None
+                    candidates = Rows(tags_of(batch, chosen, draws, own_sizes, drawn.codes), batch.codec, left)
+            yield Offer(counts, raw_bytes, oversize, candidates)
             oversize = Oversize()
 
     def _narrowed(self, drawn: Drawn, rows: np.ndarray | None, keep: np.ndarray) -> np.ndarray:
@@ -187,10 +187,9 @@ class Scan(Pass):
         whole = np.array(list(map(self.strata.is_whole, drawn.labels)))
         return _where(rows, keep | whole[0 if drawn.codes is None else drawn.codes] if whole.any() else keep)
 
-    def _stored(self, batch: Batch, rows: np.ndarray, draws: np.ndarray, strata: np.ndarray | int) -> Rows:
-        batch = batch.take(rows)
-        codec, payload, sizes = self.scheme.stored(batch)
-        return Rows(tags_of(batch, slice(None), draws, sizes, strata), codec, payload)
+    def _stored(self, batch: Batch, rows: np.ndarray, draws: np.ndarray, strata: np.ndarray | None) -> Rows:
+        codec, payload, sizes = self.scheme.stored(batch.take(rows))
+        return Rows(tags_of(batch, rows, draws, sizes, strata), codec, payload)
 
 
 def _lines(batch: Batch, rows: np.ndarray) -> np.ndarray:

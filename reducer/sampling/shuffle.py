@@ -7,7 +7,9 @@ import numpy as np
 from reducer.formats.codec import Codec
 from reducer.runtime.sorting import sorted_by
 from reducer.sampling.draws import scrambled
-from reducer.sampling.spool import CHUNK_BYTES, TAG, Chooser, Chunk, FileRanges, Rows, Spool, by_codec
+from reducer.sampling.rows import FileRanges, Rows, by_codec
+from reducer.sampling.spool import CHUNK_BYTES, Chunk, Spool
+from reducer.sampling.tags import TAG, Chooser
 from reducer.storage.inputs import FileInput
 
 _LEFT = np.dtype([("place", "u8"), ("tag", f"V{TAG.itemsize}"), ("range", "i8", 2)])
@@ -17,7 +19,8 @@ _MOST_BITS = 7  # Each pile is an open file.
 
 def shuffled(spool: Spool, choose: Chooser, seed: int, pile_bytes: int) -> Spool:
     """The chosen rows in an order that does not depend on their draws. Empties `spool`."""
-    if len(sources := {(chunk.source, chunk.codec) for chunk in spool.chunks}) == 1 and (only := sources.pop())[0]:
+    sources = {(chunk.source, chunk.codec) for chunk in spool.chunks}
+    if len(sources) == 1 and isinstance((only := sources.pop())[0], FileInput):
         return _ranges_shuffled(spool, choose, seed, only[0], only[1])
 
     def placed(rows: Rows) -> Rows:
@@ -38,18 +41,19 @@ def _ranges_shuffled(spool: Spool, choose: Chooser, seed: int, file: FileInput, 
     """Records that are all still in one file stay there."""
 
     def entries(chunk: Chunk) -> np.ndarray:
-        tags = chunk.tags()
+        all_tags = chunk.tags()
+        tags, ranges = all_tags.take(np.flatnonzero(choose(all_tags)))
         found = np.empty(len(tags), _LEFT)
-        found["tag"], found["range"] = tags.view(_LEFT["tag"]), chunk.ranges()
+        found["tag"], found["range"] = tags.view(_LEFT["tag"]), ranges
         found["place"] = scrambled(tags["place"], seed, "shuffle")
-        return found.take(np.flatnonzero(choose(tags)))
+        return found
 
     result = Spool(spool.scratch)
     for run in sorted_by("place", map(entries, spool.chunks), spool.scratch):
         for some in np.split(run, range(_CHUNK_ROWS, len(run), _CHUNK_ROWS)):
             tags = some["tag"].copy().view(TAG)
             tags["place"] = some["place"]
-            result.add(Rows(tags, codec, None), left=FileRanges(file, np.ascontiguousarray(some["range"])))
+            result.add(Rows(tags, codec, FileRanges(file, some["range"])))
     return result
 
 

@@ -10,7 +10,7 @@ from reducer.runtime.sorting import sorted_by
 from reducer.sampling.draws import salt, scrambled, thresholds_for
 from reducer.sampling.order import Order, Selection, amounts_before
 from reducer.sampling.routes import OutputFile, Route
-from reducer.sampling.spool import Chooser
+from reducer.sampling.tags import Chooser
 
 _UNIT = np.dtype([("draw", "u8"), ("stratum", "u4")])
 

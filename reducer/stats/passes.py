@@ -1,7 +1,6 @@
 """Passes that parse every row, within the memory that the run may use."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from reducer.formats.batch import Batch
 from reducer.reading.catalog import Catalog
@@ -51,7 +50,7 @@ def sliced(batch: Batch, most_rows: int) -> Iterator[Batch]:
         return
     for start in range(0, len(batch), most_rows):
         rows = slice(start, start + most_rows)
-        yield replace(batch, payload=batch.payload[rows], numbers=batch.numbers[rows], lines=batch.lines[rows])
+        yield batch.with_payload(batch.payload[rows], numbers=batch.numbers[rows], lines=batch.lines[rows])
 
 
 def with_fitted_blocks(dataset: Dataset) -> Dataset:

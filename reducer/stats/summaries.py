@@ -62,7 +62,7 @@ class TableSummary:
         draws = scrambled(batch.positions, 0, "summary") / 2.0**64
         with batch.located():
             columns = {name: self.columns[name].observe(leaf, draws) for name, leaf in flat.leaves.items() if len(leaf)}
-        return flat, Observation(draws, batch.codec.sizes(batch.payload), columns)
+        return flat, Observation(draws, batch.sizes(), columns)
 
     def add(self, observation: Observation) -> None:
         for name, observed in observation.columns.items():

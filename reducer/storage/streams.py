@@ -75,7 +75,7 @@ class Hashed(Peekable):
         """Read what is left, and give the hash as the manifest shows it."""
         if isinstance(self._stream, io.FileIO) and self._stream.seekable() and self._stream.tell() < self.count:
             self._stream.seek(self.count)  # Past what `read_at` has read.
-        rest = bytearray(1 << 20)
+        rest = bytearray(1 << 17)
         while self.readinto(rest):
             pass
         return "xxh3_128:" + self._hash.hexdigest()

@@ -24,7 +24,7 @@ from reducer.runtime.heap import Heap
 from reducer.runtime.sorting import joined
 from reducer.runtime.spill import SpillFile
 from reducer.runtime.threads import threaded_map
-from reducer.sampling.spool import Rows
+from reducer.sampling.rows import Rows
 from reducer.writing.slices import Sample, Slice, all_parts, spread_parts, stretched_parts
 
 PartChooser = Callable[[list[Slice], int], list[list[Slice]]]  # From all slices and the slices a part, to parts.

@@ -1,14 +1,16 @@
 """A sample: the chosen rows of a spool, cut into slices that depend on nothing but those rows."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from reducer.kernels.draws import cut_slices
-from reducer.sampling.spool import Chooser, Rows, Spool, by_codec
+from reducer.sampling.rows import Rows, by_codec
+from reducer.sampling.spool import Spool
+from reducer.sampling.tags import Chooser, PackedTags
 
 
 class Slice(NamedTuple):
@@ -28,10 +30,13 @@ class Sample:
         """Once decoded, a row is taken to have its raw size, but at least `least`, plus `extra`."""
         found: list[list[int]] = []
         total = 0
-        for tags in self.spool.tags():
-            chosen = np.ascontiguousarray(self.choose(tags)).view(np.uint8)
-            out = np.empty((len(tags), 4), np.uint64)
-            count, total = cut_slices(chosen, tags["place"], tags["size"], least, extra, slice_bytes, total, out)
+
+        def fields(tags: PackedTags) -> tuple[np.ndarray, ...]:
+            return np.ascontiguousarray(self.choose(tags)).view(np.uint8), tags["place"], tags["size"]
+
+        for chosen, places, sizes in self.spool.map(fields):
+            out = np.empty((len(chosen), 4), np.uint64)
+            count, total = cut_slices(chosen, places, sizes, least, extra, slice_bytes, total, out)
             new = out[:count].tolist()
             if new and found and new[0][0] == found[-1][0]:
                 _, new[0][1], _, begun = found.pop()
@@ -42,17 +47,23 @@ class Sample:
 
     def read(self, slices: Iterable[Slice], with_costs: bool = False) -> Iterator[list[Rows]]:
         """The rows of each slice, by codec. The slices must ascend."""
-        chunks, held = self.spool.chunks, dict[int, Callable[[int, int], Rows]]()
+        chunks, held = self.spool.chunks, dict[int, Rows]()
         for wanted in slices:
             at, pieces, earlier, held = bisect_left(self._reach, wanted.first), [], held, {}
             while at < len(chunks) and chunks[at].first <= wanted.last:
                 if chunks[at].last >= wanted.first:
-                    between = earlier.get(at) or chunks[at].opened(self.choose)
+                    rows = earlier.get(at) or chunks[at].opened(self.choose)
                     if chunks[at].last > wanted.last:
-                        held[at] = between
-                    pieces.append(between(wanted.first, wanted.last))
+                        held[at] = rows
+                    whole = wanted.first <= chunks[at].first and at not in held
+                    pieces.append(rows if whole else _within(rows, wanted))
                 at += 1
             yield by_codec(pieces if with_costs else map(Rows.without_costs, pieces))
+
+
+def _within(rows: Rows, wanted: Slice) -> Rows:
+    places = rows.tags["place"]  # numpy would copy them to search them.
+    return rows.slice(bisect_left(places, wanted.first), bisect_right(places, wanted.last))
 
 
 def all_parts(slices: list[Slice], count: int) -> list[list[Slice]]:

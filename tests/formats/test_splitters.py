@@ -10,8 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reducer.arrays import bytes_of, offsets_of
-from reducer.formats.json.ranges import copied
+from reducer.arrays import bytes_of, copied, offsets_of
 from reducer.formats.json.split import LineSplitter, NestedSplitter
 from reducer.kernels import json_cut
 from reducer.storage.streams import Peekable

@@ -10,7 +10,9 @@ import reducer
 from reducer.options import ReadOptions
 from reducer.reading.dataset import Dataset
 from reducer.runtime.tuning import Tuning
-from reducer.sampling.spool import FileRanges, Spool
+from reducer.sampling.rows import FileRanges
+from reducer.sampling.spool import Spool
+from reducer.storage.inputs import FileInput
 from tests.support.errors import refused
 from tests.support.records import piped, records, write
 
@@ -32,11 +34,12 @@ def test_the_spool_of_a_pipe_does_not_grow_with_the_input(sample, miniature, mon
 @pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf", b"\n\n"])
 def test_records_left_in_their_file_come_back_as_spooled_ones_do(sample, miniature, monkeypatch, source, start):
     Path(source).write_bytes(start + Path(write(source, records(5000))).read_bytes().replace(b"\n", b"\r\n").rstrip())
-    reads, read_at = [], FileRanges.read
-    monkeypatch.setattr(FileRanges, "read", lambda *given: reads.append(given) or read_at(*given))
+    reads, read_at = [], FileRanges.read_into
+    monkeypatch.setattr(FileRanges, "read_into", lambda *given: reads.append(given[0].file) or read_at(*given))
     from_file = sample(source, "out" + source[2:], fraction=0.5).output_sha256
+    assert any(isinstance(file, FileInput) for file in reads)
     with piped(source) as pipe:
-        assert reads and sample(pipe, "out" + source[2:], fraction=0.5).output_sha256 == from_file
+        assert sample(pipe, "out" + source[2:], fraction=0.5).output_sha256 == from_file
 
 
 def test_a_file_that_changes_before_its_records_are_read_again_is_an_error(miniature):
@@ -57,6 +60,6 @@ def test_short_rows_make_short_batches_and_long_rows_short_row_groups(sample, mi
     dataset = Dataset.of("short.csv", ReadOptions.parse({"_tuning": Tuning(block_bytes=4 << 20)}))
     lengths = [len(batch) for batch in dataset.batches()]
     assert sum(lengths) == 400_000 and max(lengths) <= 65_536
-    # A part is 24 slices of 10 kB here.
-    sample(write("long.jsonl", [{"text": "x" * 100_000}] * 10), "out.parquet")
+    # A part is 12 slices of 10 kB here.
+    sample(write("long.jsonl", [{"text": "x" * 50_000}] * 10), "out.parquet")
     assert pq.read_metadata("out.parquet").num_row_groups == 5

@@ -66,7 +66,7 @@ class ArrowCodec(Codec):
     """`declared` is the input's schema; payloads have its plain form. If not all are read, `whole` has all columns."""
 
     inferred = InferredArrow
-    counted_in = "row"
+    counted_in, raw = "row", False
 
     def __init__(self, declared: pa.Schema, name: str, whole: pa.Schema | None = None) -> None:
         if len(declared) > MOST_COLUMNS:
@@ -112,7 +112,8 @@ class ArrowCodec(Codec):
             sizes += row_bytes(payload.column(at))
         return sizes
 
-    content_sizes = sizes
+    def content_sizes(self, payload: pa.RecordBatch, rows: np.ndarray | None = None) -> np.ndarray:
+        return self.sizes(payload) if rows is None else self.sizes(payload).take(rows)
 
     def declared_type(self) -> InferredArrow:
         return InferredArrow(self.declared)

@@ -1,26 +1,37 @@
-"""Taking rows of a batch. Arrow takes a list's items one at a time, which for embeddings is five times as slow."""
+"""Taking rows of a batch. Arrow's own way is two to five times as slow for long texts and for embeddings."""
 
 import numpy as np
 import pyarrow as pa
 
-from reducer.arrays import numpy_of, offsets_from
+from reducer.arrays import copied, numpy_of, offsets_from, offsets_of
+from reducer.kernels.json_values import spellings
 from reducer.kernels.parquet import copy_ranges
 
 _MOST_COLUMNS = 64  # With more, one call for the whole batch costs less.
+_LONG_BYTES = 32
+_TEXTS = (pa.string().id, pa.binary().id)
 _LISTS = (pa.ListType, pa.LargeListType)
 
 
 def take(batch: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
-    if batch.num_columns > _MOST_COLUMNS or not any(isinstance(kind, _LISTS) for kind in batch.schema.types):
+    if not 0 < batch.num_columns <= _MOST_COLUMNS or not len(rows):
         return batch.take(rows)
-    return pa.RecordBatch.from_arrays([_taken(column, rows) for column in batch.columns], schema=batch.schema)
+    indices = pa.array(rows)
+    columns = [_taken(column, rows) or column.take(indices) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
 
 
-def _taken(array: pa.Array, rows: np.ndarray) -> pa.Array:
+def _taken(array: pa.Array, rows: np.ndarray) -> pa.Array | None:
+    """None where Arrow should do it."""
+    if array.type.id in _TEXTS and not array.null_count and (data := array.buffers()[2]):
+        offsets = offsets_of(array)
+        if offsets[-1] - offsets[0] > _LONG_BYTES * len(array):
+            starts, stops = offsets.take(rows), offsets[1:].take(rows)
+            return copied(spellings, np.frombuffer(data, np.uint8), starts, stops, array.type)
     if not isinstance(array.type, _LISTS) or array.null_count or not len(items := array.values) or items.null_count:
-        return array.take(rows)
+        return None
     if not (pa.types.is_floating(items.type) or pa.types.is_integer(items.type)):
-        return array.take(rows)
+        return None
     offsets, width = numpy_of(array.offsets), items.type.byte_width
     starts = offsets[:-1][rows].astype(np.int64)
     lengths = offsets[1:][rows] - starts

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from reducer.arrays import bytes_of, offsets_of
+from reducer.arrays import bytes_of, copied, offsets_of
 from reducer.errors import RecordError
 from reducer.formats.codec import Codec, Path, Projection, is_utf8
 from reducer.formats.column import Column, ObjectColumn
 from reducer.formats.json.exact import parse_record, parse_records
 from reducer.formats.json.inference import InferredJson
 from reducer.formats.json.projection import Rewriter
-from reducer.formats.json.ranges import copied
 from reducer.formats.json.scanned import Scanned, ScannedRecords, Unconfirmed
 from reducer.formats.json.values import JsonRecords, transposed
 from reducer.formats.json.wrapper import Wrapper

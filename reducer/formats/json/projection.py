@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from reducer.arrays import concat_strings, pc, texts_from
+from reducer.arrays import concat_strings, copied, pc, texts_from
 from reducer.errors import DataError, truncate
 from reducer.formats.arrow.text import as_json
 from reducer.formats.codec import TOO_DEEP, MalformedRecord, Path, raw_payload
 from reducer.formats.json.exact import parse_record
-from reducer.formats.json.ranges import copied
 from reducer.formats.json.scanned import Node, Scanned
 from reducer.formats.json.values import json_text
 from reducer.formats.sparse import SparseArray

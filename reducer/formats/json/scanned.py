@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from reducer.arrays import bytes_of, concat_strings, offsets_of, pc
+from reducer.arrays import bytes_of, concat_strings, copied, offsets_of, pc
 from reducer.formats.arrow.types import leaves
 from reducer.formats.codec import Path
 from reducer.formats.column import Column, ObjectColumn
 from reducer.formats.json import inference
 from reducer.formats.json.exact import parse_checked
 from reducer.formats.json.inference import LIST, NULL, OBJECT, InferredJson
-from reducer.formats.json.ranges import copied
 from reducer.formats.json.values import Field, cells_from, json_array
 from reducer.formats.sparse import SparseArray
 from reducer.kernels import json_values

@@ -5,9 +5,8 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from reducer.arrays import texts_from
+from reducer.arrays import copied, texts_from
 from reducer.errors import RecordError, opt
-from reducer.formats.json.ranges import copied
 from reducer.formats.json.wrapper import Suffix
 from reducer.formats.splitting import Cut
 from reducer.kernels import json_cut, json_values

@@ -30,7 +30,8 @@ class ParquetWriter(TableWriter):
                 )
 
     def slices_a_part(self, tuning: Tuning) -> int:
-        return tuning.row_group_slices
+        """A row group costs bytes and time for each column."""
+        return tuning.row_group_slices * (2 if self.schema.wide else 1)
 
     @cached_property
     def _sparse(self) -> bool:
