@@ -1,7 +1,7 @@
 # Needs Python 3.14 or later with its headers, a C compiler and make. Everything is installed in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
+INSTALL := $(BIN)/pip install --quiet --no-build-isolation --config-settings editable_mode=compat --editable
 # Cases or groups for `make bench`; `.venv/bin/python -m bench.run --list` names them.
 CASES ?=
 SIZE ?= 3GB

@@ -47,7 +47,9 @@ class Reader:
 
     origin: Origin | None = None  # None if the input holds nothing.
     partition_bytes = 8 << 20  # The memory that reading one partition holds.
-    buffers: BufferPool | None = None  # For blocks of text, if a pass shares some. Set it before `partitions`.
+    # A pass sets these before `partitions`: how many of the usual blocks a step may be, and buffers for that much text.
+    block_scale = 1
+    buffers: BufferPool | None = None
     block_count = 1  # That a skim can choose among.
 
     def keep_blocks(self, numbers: Sequence[int]) -> None:

@@ -6,6 +6,7 @@ hash, finding where records end, and numbering them. Whatever the pass does with
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from copy import deepcopy
 from functools import partial
 from typing import NamedTuple
 
@@ -59,16 +60,21 @@ class TextReader(Reader):
         if start is None:
             return
         self._file = input if isinstance(input, FileInput) and text is stored else None
-        self._cutter = Cutter(start.splitter, settings.resources.record_bytes, start.line, stored.position)
-        self._first: list[Block] = []
-        self._ended = False
+        self._offset, cutter = stored.position, partial(Cutter, record_bytes=settings.resources.record_bytes)
+        self._cutter = cutter(start.splitter, line=start.line, offset=self._offset)
         size = min(settings.resources.tuning.block_bytes, _FIRST_BYTES)
-        while not self._first and not self._ended:
+        # A file's head is only looked at, and read again with its first block: among many shards, steps are the cost.
+        looks = self._file and (input.size or 0) >= self._offset + size
+        head_cutter = cutter(deepcopy(start.splitter), line=start.line, offset=self._offset) if looks else self._cutter
+        first, self._ended = None, False
+        while not first and not self._ended:
             buffer = np.empty(HEADROOM + size + 1, np.uint8)
-            filled = self._read_stream(buffer)
-            self._first = list(filter(None, [self._cutter.cut(buffer, filled, self._ended)]))
-        head = self._first[0].records if self._first else pa.array([], pa.binary())
+            first = head_cutter.cut(buffer, self._read_stream(buffer), self._ended)
+        head = first.records if first else pa.array([], pa.binary())
         self.origin = Origin(input.name, ordinal, start.format, start.codec, raw_payload(head), start.notes)
+        self._line_bytes, self._first = head_cutter.line_bytes, None if looks else first
+        self._first_record = first and (head[0].as_py(), int(first.lines[0]))
+        self._ended &= not looks
 
     def _read_stream(self, buffer: np.ndarray) -> int:
         filled = self._text.readinto(buffer[HEADROOM:-1])
@@ -80,29 +86,26 @@ class TextReader(Reader):
             yield Partition(0, self._steps())
 
     def _steps(self) -> Iterator[Step]:
-        first = [batch for block in self._first for batch in self._batches(block, self._stored.count)]
-        self._first = []
-        if first:
-            self._check(first[0].payload[:1], int(first[0].lines[0]))
-        yield first.copy
-        del first
+        if self._first_record:
+            self._check(*self._first_record)
+        if self._first:
+            yield self._batches(self._first, self._stored.count).copy
+        self._first = self._first_record = None
         if self._ended:
             return
         # A line takes tens of bytes while it is cut and drawn, so short lines get short blocks.
         buffers = self.buffers or buffers_for(self._settings.resources.tuning.block_bytes)
         most = buffers.size_bytes - HEADROOM - 1
-        size = min(max(int(self._cutter.line_bytes * _MOST_ROWS * 7 / 8), _FIRST_BYTES), most)
+        size = min(max(int(self._line_bytes * _MOST_ROWS * 7 / 8), _FIRST_BYTES), most)
         size -= size % _PAGE_BYTES if size > _FIRST_BYTES else 0
-        # What was peeked at has been read and hashed, so it must come from the stream.
-        while not self._ended and (self._file is None or self._stored.position < self._stored.count):
+        if self._file:
+            end = self._file.size or 0
+            for offset in range(self._offset, end + 1, size):
+                yield partial(self._read_range, buffers, offset, min(size, end - offset), size, self._next_turn())
+        while not (self._ended or self._file):
             buffer = buffers.take()[: HEADROOM + size + 1]
             filled = self._read_stream(buffer)
             yield self._in_turn(partial(self._cut, buffer, filled, self._ended, self._stored.count))
-        if not self._ended:
-            assert self._file and self._file.size is not None
-            end = self._file.size
-            for offset in range(self._stored.count, end + 1, size):
-                yield partial(self._read_range, buffers, offset, min(size, end - offset), size, self._next_turn())
 
     def _next_turn(self) -> tuple[Future[None], Future[None]]:
         before, self._turn = self._turn, Future()
@@ -122,7 +125,7 @@ class TextReader(Reader):
                 raise self._file.changed()
 
             def cut() -> list[Batch]:
-                self._stored.add(data)
+                self._stored.add(data[self._stored.count - offset :])
                 return self._cut(buffer, length, length < size, offset + length)
 
             return cut
@@ -148,18 +151,17 @@ class TextReader(Reader):
         self._last = block.records[-1].as_py(), int(block.lines[-1])
         return batches
 
-    def _check(self, record: pa.RecordBatch, line: int) -> None:
+    def _check(self, record: bytes, line: int) -> None:
         """The first and last records show a wrong format and a cut-off file, whichever rows are chosen."""
         if self.origin and self._settings.options.on_error == "fail":
-            for fault in self.origin.codec.faults(record):
+            for fault in self.origin.codec.faults(raw_payload(texts_from(record, np.array([0, len(record)])))):
                 raise located(fault, self._input.name, self.origin.codec, line)
 
     def fingerprint(self) -> Fingerprint:
         self._turn.result()
         fingerprint = fingerprint_of(self._input, self._stored)
         if self._last:
-            record, line = self._last
-            self._check(raw_payload(texts_from(record, np.array([0, len(record)]))), line)
+            self._check(*self._last)
         return fingerprint
 
 

@@ -75,7 +75,7 @@ def cut_slices(
     total: cython.long,
     out: cython.ulong[:, ::1],
 ) -> tuple[int, int]:
-    """Group the chosen rows by which `slice_bytes` of their running weight they start in.
+    """Group the chosen rows, whose places ascend, by which `slice_bytes` of their running weight they start in.
 
     A row weighs its size, but at least `least`, plus `extra`; `total` is the weight before. Each row of `out` gets a
     slice's number, its first and last place and its rows' size. Gives the count of slices and the new total.
@@ -83,17 +83,19 @@ def cut_slices(
     row: cython.long
     count: cython.long = 0
     end: cython.long = 0
-    size: cython.long
+    held: cython.long = 0
+    last: cython.ulong = 0
     with cython.nogil:
         for row in range(chosen.shape[0]):
-            if chosen[row]:
-                if total >= end:
-                    out[count, 0] = total // slice_bytes
-                    out[count, 1], out[count, 3] = places[row], 0
-                    end = (total // slice_bytes + 1) * slice_bytes
-                    count += 1
-                size = sizes[row]
-                out[count - 1, 2] = places[row]
-                out[count - 1, 3] += size
-                total += max(size, least) + extra
+            if total >= end and chosen[row]:
+                if count:
+                    out[count - 1, 2], out[count - 1, 3] = last, held
+                out[count, 0], out[count, 1] = total // slice_bytes, places[row]
+                end, held, count = (total // slice_bytes + 1) * slice_bytes, 0, count + 1
+            taken: cython.long = -(chosen[row] != 0)  # A mask, since a branch on it could not be predicted.
+            last = max(last, places[row] & taken)
+            held += sizes[row] & taken
+            total += max(sizes[row], least) + extra & taken
+        if count:
+            out[count - 1, 2], out[count - 1, 3] = last, held
     return count, total

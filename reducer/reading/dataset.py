@@ -177,7 +177,7 @@ class Dataset:
         buffers = buffers_for(self.resources.tuning.block_bytes * block_scale)
         for source in self.sources[at:]:
             reader = reader if source is self.sources[at] else source.open()
-            reader.buffers = buffers
+            reader.block_scale, reader.buffers = block_scale, buffers
             if reader.origin:
                 catalog.meet(reader.origin)
             for partition in source.partitions(reader):

@@ -64,12 +64,11 @@ class SpillFile:
     def append(self, data: Any) -> int:
         """Write a contiguous buffer and return its offset."""
         view = np.frombuffer(data, np.uint8)
-        with self._lock:
-            offset = self.size
-            self.size += len(view)
-        done = 0
-        while done < len(view):
-            done += os.pwrite(self.descriptor, view[done:].data, offset + done)
+        with self._lock:  # The file system takes writers in turn too, but has them spin while they wait.
+            offset, done = self.size, 0
+            while done < len(view):
+                done += os.pwrite(self.descriptor, view[done:].data, offset + done)
+            self.size += done
         return offset
 
     def read(self, offset: int, length: int) -> np.ndarray:

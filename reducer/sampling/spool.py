@@ -64,21 +64,21 @@ class Spool:
         self._schemas: dict[Codec, pa.Schema] = {}
         self.bytes = 0  # By `weight_of`.
         self.disk_bytes = 0
-        self._spill: SpillFile | None = None
+        self._spills: dict[bool, SpillFile] = {}
         self._opening = threading.Lock()
 
-    def _current(self) -> SpillFile:
+    def _current(self, apart: bool = False) -> SpillFile:
         """There are several files, so that draining the spool gives the disk back as it goes."""
         with self._opening:
-            if self._spill is None or self._spill.size > max(_FILE_BYTES, self.bytes // 8):
-                self._spill = SpillFile(self.scratch)
-            return self._spill
+            if apart not in self._spills or self._spills[apart].size > max(_FILE_BYTES, self.bytes // 8):
+                self._spills[apart] = SpillFile(self.scratch)
+            return self._spills[apart]
 
-    def written(self, rows: Rows) -> Rows:
-        """With raw records on disk already, which any thread may see to before `add`."""
+    def written(self, rows: Rows, apart: bool = True) -> Rows:
+        """With raw records on disk already. Any thread may call it before `add`, which writes to another file."""
         if not (rows.codec.raw and isinstance(rows.payload, pa.RecordBatch) and rows.payload.num_columns == 1):
             return rows
-        records, spill = rows.payload.column(0), self._current()
+        records, spill = rows.payload.column(0), self._current(apart)
         offsets, at = offsets_of(records), spill.append(bytes_of(records))
         return rows._replace(payload=FileRanges.between(spill, at - int(offsets[0]), offsets[:-1], offsets[1:]))
 
@@ -86,7 +86,7 @@ class Spool:
         """Rows of one partition must be added in order."""
         if not len(rows.tags):
             return
-        tags, codec, payload = self.written(rows)
+        tags, codec, payload = self.written(rows, apart=False)
         source, ranges = payload if isinstance(payload, FileRanges) else (None, None)
         data, schema = (b"", None) if source or payload is None else (packed(payload), self._schema_of(rows))
         spill, head, places, weight = self._current(), packed_tags(tags, ranges), tags["place"], weight_of(tags)
@@ -130,7 +130,7 @@ class Spool:
     ) -> Iterator[tuple[Rows, tuple[int, int]]]:
         """Empty the spool, yielding the chosen rows and their partition in pieces of about `group_bytes`."""
         chunks = sorted(self.chunks, key=attrgetter("first"), reverse=True)
-        self.chunks, self.bytes, self.disk_bytes, self._spill = [], 0, 0, None
+        self.chunks, self.bytes, self.disk_bytes, self._spills = [], 0, 0, {}
         held: list[Rows] = []
         held_bytes = 0
         while chunks:

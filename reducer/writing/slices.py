@@ -25,9 +25,15 @@ class Sample:
 
     def __init__(self, spool: Spool, choose: Chooser, weights: np.ndarray) -> None:
         self.spool, self.choose, self.weights = spool, choose, weights
+        self._slices: dict[tuple[int, int, int], list[Slice]] = {}
 
     def slices(self, slice_bytes: int, least: int = 0, extra: int = 0) -> list[Slice]:
         """Once decoded, a row is taken to have its raw size, but at least `least`, plus `extra`."""
+        if (key := (slice_bytes, least, extra)) not in self._slices:
+            self._slices[key] = self._cut(*key)
+        return self._slices[key]
+
+    def _cut(self, slice_bytes: int, least: int, extra: int) -> list[Slice]:
         found: list[list[int]] = []
         total = 0
 

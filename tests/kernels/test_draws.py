@@ -28,7 +28,7 @@ def test_scramble_is_the_naive_draw(kernel, identities, above, seed):
 @given(st.lists(st.tuples(WORDS, st.integers(0, 2**32 - 1), st.integers(0, 1)), max_size=30), WORDS, WORDS)
 def test_scatter_groups_the_admitted_by_bucket(kernel, tags, first, second):
     starts, totals, out = view([0] * 6, np.int64), view([0] * 4, np.int64), view([0] * 60, np.uint64)
-    fields = (view([tag[at] for tag in tags], kind) for at, kind in enumerate((np.uint64, np.uint32, np.uint32)))
+    fields = (view([tag[at] for tag in tags], kind) for at, kind in enumerate((np.uint64, np.int64, np.int64)))
     largest = kernel.scatter(*fields, view([first, second], np.uint64), 62, starts, totals, out)
     admitted = [tag for tag in tags if tag[0] <= (first, second)[tag[2]]]
     assert largest == max((size for _, size, _ in admitted), default=0)
@@ -50,7 +50,7 @@ def test_slices_follow_the_running_weight(kernel, rows, before):
     fields = (
         view([row[0] for row in rows], np.uint8),
         view(range(len(rows)), np.uint64),
-        view([row[1] for row in rows], np.uint32),
+        view([row[1] for row in rows], np.int64),
     )
     assert kernel.cut_slices(*fields, 20, 3, 100, before, out) == (len(expected), total)
     assert out.tolist()[: len(expected)] == list(expected.values())

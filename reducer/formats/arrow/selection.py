@@ -16,9 +16,12 @@ _LISTS = (pa.ListType, pa.LargeListType)
 def take(batch: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
     if not 0 < batch.num_columns <= _MOST_COLUMNS or not len(rows):
         return batch.take(rows)
-    indices = pa.array(rows)
-    columns = [_taken(column, rows) or column.take(indices) for column in batch.columns]
-    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+    own = [_taken(column, rows) for column in batch.columns]
+    others = [at for at, column in enumerate(own) if column is None]
+    if len(others) == len(own):
+        return batch.take(rows)
+    rest = iter(batch.select(others).take(rows).columns if others else ())
+    return pa.RecordBatch.from_arrays([column or next(rest) for column in own], schema=batch.schema)
 
 
 def _taken(array: pa.Array, rows: np.ndarray) -> pa.Array | None:

@@ -42,8 +42,8 @@ class Rewriter(NamedTuple):
 
     def _rewritten(self, records: pa.Array, scanned: Scanned, levels: int) -> pa.Array:
         if self.keep is not None:
-            kept = _kept([scanned.top()], scanned, scanned.offsets[:-1], self.keep)
-            records = concat_strings("{", kept, "}\n").view(pa.binary())
+            members = _kept([scanned.top()], scanned, scanned.offsets[:-1], self.keep)
+            records = _between("{", members, "}\n", len(records)).view(pa.binary())
         if self.drop:
             records = _without(scanned if self.keep is None else Scanned(records, levels, lists=False), self.drop)
         if not self.added:
@@ -81,15 +81,15 @@ def _spans(nodes: list[Node], scanned: Scanned) -> tuple[np.ndarray, np.ndarray]
     return starts[order], stops[order]
 
 
-def _kept(parents: list[Node], scanned: Scanned, holders: np.ndarray, paths: Sequence[Path]) -> pa.Array:
-    """The kept members of each value that starts at `holders`, with commas between. Of a repeated key, the last."""
-    members = [pa.repeat("", len(holders))]
+def _kept(parents: list[Node], scanned: Scanned, holders: np.ndarray, paths: Sequence[Path]) -> list[pa.Array]:
+    """Each kept member of the values that start at `holders`, or null. Of a repeated key, the last."""
+    members = []
     for name, below in _branches(paths).items():
         if not (nodes := _named(parents, name)):
             continue
         starts, stops = _spans(nodes, scanned)
         if all(below):
-            inner = _kept(nodes, scanned, starts, below)
+            inner = _between("", _kept(nodes, scanned, starts, below), "", len(starts))
             inner = pc.if_else(pc.equal(inner, ""), pa.scalar(None, pa.string()), inner)
             texts = concat_strings(f"{json_text(name)}:{{", inner, "}")
         else:
@@ -98,8 +98,15 @@ def _kept(parents: list[Node], scanned: Scanned, holders: np.ndarray, paths: Seq
         members.append(
             texts if np.array_equal(rows, np.arange(len(holders))) else SparseArray(texts, rows).dense(len(holders))
         )
-    joined = pc.binary_join_element_wise(*members, ",", null_handling="skip")
-    return pc.ascii_ltrim(joined, ",")
+    return members
+
+
+def _between(opening: str, members: list[pa.Array], closing: str, count: int) -> pa.Array:
+    """Each row's members that are not null, with commas."""
+    if members and not any(member.null_count for member in members):  # Then one copy does it.
+        return concat_strings(opening, *[part for member in members for part in (",", member)][1:], closing)
+    joined = pc.binary_join_element_wise(pa.repeat("", count), *members, ",", null_handling="skip")
+    return concat_strings(opening, pc.ascii_ltrim(joined, ","), closing)
 
 
 def _branches(paths: Sequence[Path]) -> dict[str, list[Path]]:

@@ -280,7 +280,8 @@ class ScannedRecords:
                 rows = node.rows_among(self._starts)
                 return ObjectColumn(Field(node.objects(), None if rows is None else rows.tolist()).spread(count))
             values = node.array(kind)
-            values.validate(full=True)
+            if node.kinds != inference.STRING or bytes_of(values).max(initial=0) > 127:
+                values.validate(full=True)
         except ValueError:  # It is not UTF-8.
             raise Unconfirmed from None
         return Column(self._spread(values, node))

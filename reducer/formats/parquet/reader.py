@@ -31,7 +31,7 @@ from reducer.storage.streams import Hashed
 _BLOCKS_A_PARTITION = 4
 _FOOTER_BYTES_A_PARTITION = 1 << 18
 _COLUMN_BATCH_BYTES = 4 << 10  # Each column of a batch costs time, so a wide table's batches are larger.
-_HASH_BYTES = 1 << 18
+_HASH_BYTES = 1 << 20
 _HASH_BUFFERS = BufferPool(_HASH_BYTES)
 
 
@@ -109,7 +109,8 @@ class ParquetReader(Reader):
     def _planned(self, leaves: Sequence[Leaf]) -> Iterator[tuple[RowGroups, int, partial[Iterator[pa.RecordBatch]]]]:
         """Each run of row groups, the memory that it holds, and what reads it given the unit of INT96."""
         forecasts = self._forecasts(leaves)
-        batch_bytes = max(self._block_bytes, min(_COLUMN_BATCH_BYTES * len(leaves), 4 * self._block_bytes))
+        scale = 1 if self._settings.resources.hard else min(self.block_scale, 2)  # A batch's size is only a forecast.
+        batch_bytes = max(scale * self._block_bytes, min(_COLUMN_BATCH_BYTES * len(leaves), 4 * self._block_bytes))
         for run, file, forecast in forecasts:
             held = forecast.held_bytes
             if self._room.refuses(held) and self._file:  # The size that is named should do for all the file.
