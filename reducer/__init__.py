@@ -1,5 +1,6 @@
 """Shrink a large JSONL, CSV or Parquet dataset to a fair sample that fits a byte budget."""
 
+from reducer.runtime.process import share_one_heap
 from reducer.version import VERSION as __version__
 
 TYPE_CHECKING = False  # Importing typing would add to every start.
@@ -64,6 +65,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'reducer' has no attribute {name!r}")
+    share_one_heap()
     return getattr(__import__(_HOMES[name], fromlist=[name]), name)
 
 

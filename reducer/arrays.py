@@ -20,6 +20,7 @@ class _Compute:
 pc = _Compute()
 
 _STEP_BYTES = 4 << 20
+_NUMBERS = {pa.type_for_alias(name).id: name for name in ("int32", "int64", "uint64", "float32", "float64")}
 
 
 def texts_from(data: Any, offsets: np.ndarray, kind: pa.DataType | None = None) -> pa.Array:
@@ -60,6 +61,11 @@ def offsets_from(lengths: np.ndarray) -> np.ndarray:
 
 
 def numpy_of(array: pa.Array) -> np.ndarray:
+    """Plain numbers bypass `to_numpy`, which imports pandas if it is installed."""
+    if (kind := _NUMBERS.get(array.type.id)) and len(array) and not array.null_count:
+        values = np.frombuffer(array.buffers()[1], kind, len(array), array.offset * array.type.byte_width)
+        values.flags.writeable = False
+        return values
     return array.to_numpy(zero_copy_only=False)
 
 

@@ -32,6 +32,11 @@ class Resources(NamedTuple):
         return self._replace(tuning=self.tuning._replace(**sizes))
 
     @property
+    def tight(self) -> bool:
+        """Whether a batch that is far larger than foreseen could pass a hard cap."""
+        return self.hard and self.memory_bytes < 2 * DEFAULT_MEMORY
+
+    @property
     def spare_bytes(self) -> int:
         return self.memory_bytes - self.base_bytes
 

@@ -52,6 +52,7 @@ class Order:
         """`too_large` marks the units to pass over. Unless some were `passed` by name, it goes by their size alone."""
         self.quotas, self._too_large = quotas, too_large
         count, self.scratch = len(quotas.shares), reservoir.spool.scratch
+        self._spool = reservoir.spool
         reservoir.grow()
         self._candidates, self._ranked = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self._passed: list[np.ndarray] = [np.empty(0, UNIT)]
@@ -153,6 +154,12 @@ class Order:
                 np.diff(chunk["bytes"], prepend=before.bytes),
             )
             yield chunk
+
+    def members(self, selection: Selection) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The draws and strata of its units, in any order."""
+        if not isinstance(self._units, _LazyUnits):
+            return ((chunk["draw"], chunk["stratum"]) for chunk in self.units(0, selection.units))
+        return self._spool.map(lambda tags: (tags["draw"][held := selection.holds(tags)], tags["stratum"][held]))
 
     def unit(self, at: int) -> np.void:
         return next(self.units(at, at + 1))[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from reducer.sampling.order import Order, Selection, amounts_before
 from reducer.sampling.routes import OutputFile, Route
 from reducer.sampling.tags import Chooser
 
-_UNIT = np.dtype([("draw", "u8"), ("stratum", "u4")])
+_UNIT = np.dtype([("draw", "u8"), ("cell", "i8")])
+_CELL_BITS = 14
 
 
 class Splits(Route):
@@ -40,23 +42,37 @@ class Splits(Route):
         return selection.holds(tags) & (draws > above[strata]) & (draws <= top[strata])
 
     def _edges(self, order: Order, selection: Selection) -> np.ndarray:
+        """The second draws are counted by their top bits, so only the few near an edge are sorted."""
         count = len(selection.rows)
+        bits = max(_CELL_BITS - count.bit_length(), 1)
 
-        def units() -> Iterator[np.ndarray]:
-            for chunk in order.units(0, selection.units):
-                entries = np.empty(len(chunk), _UNIT)
-                entries["draw"], entries["stratum"] = self._second_draws(chunk["draw"]), chunk["stratum"]
-                yield entries
+        def units() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            """Each one's second draw, and its cell: its stratum above those bits."""
+            for draws, strata in order.members(selection):
+                draws = self._second_draws(draws)
+                yield draws, (draws >> np.uint64(64 - bits)).view(np.int64) + (strata.astype(np.int64) << bits)
 
-        sizes = sum((np.bincount(chunk["stratum"], minlength=count) for chunk in units()), np.zeros(count, np.int64))
+        cells = np.zeros(count << bits, np.int64)
+        for _, own in units():
+            cells += np.bincount(own, minlength=len(cells))
+        sizes = cells.reshape(count, -1).sum(axis=1)
         # A stratum's number depends on which thread met it first, and its offset only on its label.
         by_label, ends = np.argsort(order.quotas.offsets), np.empty((count, len(self._shares)), np.int64)
         offsets = scrambled((order.quotas.offsets[by_label] * 2**53).astype(np.uint64), self._seed, "split") / 2.0**64
         ends[by_label] = np.cumsum(apportioned(sizes[by_label], self._shares, offsets, self._seed), axis=1)
+        near = np.zeros(len(cells), bool)
+        near[np.searchsorted(np.cumsum(cells), (ends + (np.cumsum(sizes) - sizes)[:, None])[ends > 0])] = True
+        # The units of each cell's stratum that come before it and are not sorted.
+        skipped = np.cumsum((cells * ~near).reshape(count, -1), axis=1).ravel()
+
+        def entries(draws: np.ndarray, own: np.ndarray) -> np.ndarray:
+            return np.rec.fromarrays([draws[wanted := near[own]], own[wanted]], _UNIT).view(np.ndarray)
+
         edges, seen = np.zeros(ends.shape, np.uint64), np.zeros(count, np.int64)
-        for chunk in sorted_by("draw", units(), order.scratch):
-            strata = chunk["stratum"]
-            ranks = seen[strata] + amounts_before(strata, np.ones(len(chunk), np.int64), count) + 1
+        for chunk in sorted_by("draw", starmap(entries, units()), order.scratch):
+            strata = chunk["cell"] >> bits
+            before = seen[strata] + amounts_before(strata, np.ones(len(chunk), np.int64), count)
+            ranks = skipped[chunk["cell"]] + before + 1
             seen += np.bincount(strata, minlength=count)
             for at in range(len(self._shares)):
                 last = ranks == ends[strata, at]

@@ -24,7 +24,7 @@ def prepared[Prepared](
     def work(batch: Batch) -> list[Prepared]:
         return list(map(prepare, sliced(batch, _MOST_ROWS)))
 
-    for results in dataset.map(work, stage, catalog=catalog, block_scale=1 if dataset.resources.hard else 2):
+    for results in dataset.map(work, stage, catalog=catalog, block_scale=1 if dataset.resources.tight else 2):
         while results:
             yield results.pop(0)
 

@@ -8,10 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from reducer.arrays import numpy_of
 from reducer.formats.arrow.types import is_bytes, is_list, items_of, row_bytes
 from reducer.formats.parquet.annotations import Annotations
 from reducer.formats.parquet.thrift import MAGIC
+from reducer.runtime.sorting import distinct
 from reducer.runtime.spill import Scratch, SpillFile
+from reducer.text.hashing import xxh3_64
 
 _LONG_ROW_BYTES = 1 << 18
 _LONG_VALUE_BYTES = 128
@@ -93,8 +96,10 @@ def encoded(table: pa.Table, annotations: Annotations, level: int, scratch: Scra
             data_page_version="1.0",
             use_dictionary=repetitive,
             write_statistics=len(statistics) == len(leaves) or statistics,
-            # A page ends only between these batches, and whoever writes or reads it holds it whole.
-            write_batch_size=int(min(max(_PAGE_BYTES / max([*lengths, 1]), 1), 1024)),
+            # A page ends only between these batches, and whoever writes or reads it holds it whole. One that a single
+            # batch fills is copied less often.
+            data_page_size=_PAGE_BYTES // 2,
+            write_batch_size=int(min(max(_PAGE_BYTES / max([*lengths, 1]), 1), 4096)),
             write_page_index=False,
             store_decimal_as_integer="VARIANT" in annotations,  # Its specification asks for that.
         )
@@ -123,6 +128,15 @@ def _mean_bytes(values: pa.Array) -> float:
     return np.sum(row_bytes(values)) / len(values) if has_bytes else 0
 
 
+def _distinct_count(values: pa.Array) -> int:
+    """The usual types do without pyarrow.compute, whose import would be an eighth of a small job."""
+    if pa.types.is_string(values.type):
+        return len(distinct(xxh3_64(values)))
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        return len(distinct(numpy_of(values).view(f"u{values.type.byte_width}")))
+    return len(values.unique())
+
+
 def _repeats(array: pa.Array, scale: float) -> bool:
     """Whether a dictionary pays, judged by how often the first values repeat. `scale` times as many follow."""
     if pa.types.is_dictionary(array.type) or array.null_count == len(array):
@@ -130,7 +144,7 @@ def _repeats(array: pa.Array, scale: float) -> bool:
     try:
         sample = array[: _VALUES_JUDGED if len(array) > 1 else 0]
         sample = sample.drop_null() if sample.null_count else sample
-        repeats = len(sample) - len(sample.unique())
+        repeats = len(sample) - _distinct_count(sample)
     except pa.ArrowNotImplementedError:  # Views and short decimals cannot be counted.
         return True
     # Among n values of d distinct ones, about n * n / 2d repeat. A dictionary pays if d is a quarter of them.

@@ -109,7 +109,7 @@ class ParquetReader(Reader):
     def _planned(self, leaves: Sequence[Leaf]) -> Iterator[tuple[RowGroups, int, partial[Iterator[pa.RecordBatch]]]]:
         """Each run of row groups, the memory that it holds, and what reads it given the unit of INT96."""
         forecasts = self._forecasts(leaves)
-        scale = 1 if self._settings.resources.hard else min(self.block_scale, 2)  # A batch's size is only a forecast.
+        scale = 1 if self._settings.resources.tight else min(self.block_scale, 2)
         batch_bytes = max(scale * self._block_bytes, min(_COLUMN_BATCH_BYTES * len(leaves), 4 * self._block_bytes))
         for run, file, forecast in forecasts:
             held = forecast.held_bytes
