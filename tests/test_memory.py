@@ -42,3 +42,16 @@ def test_as_many_strata_as_are_allowed():
     with open("in.jsonl", "w") as file:
         file.writelines(f'{{"label": "class-{at % 95_000}"}}\n' for at in range(190_000))
     assert peak_megabytes("in.jsonl", "out.parquet", "--stratify", "label", "--rows", "100k") < 256
+
+
+def test_the_library_has_arrow_use_malloc_and_its_main_job_loads_no_pandas(monkeypatch):
+    monkeypatch.delenv("ARROW_DEFAULT_MEMORY_POOL", raising=False)
+    with open("in.jsonl", "w") as file:
+        file.writelines(json.dumps({"id": at, "score": at / 8, "text": f"row {at}"}) + "\n" for at in range(100))
+    script = """
+import sys, reducer
+reducer.stream("in.jsonl", "out.parquet", rows=50)
+import pyarrow
+print(pyarrow.default_memory_pool().backend_name, "pandas" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["system", "False"]

@@ -59,7 +59,7 @@ def fit(job: Job, scanner: Scanner | None = None) -> list[Solution]:
 
 def _scan_here(dataset: Dataset, scheme: Scheme, limits: Limits, policy: PruningPolicy, estimate: SizeEstimate) -> Scan:
     scan = partial(PrunedScan, scheme, limits, policy, estimate, dataset.resources.tuning, dataset.total_bytes)
-    return Runner(dataset).run(scan)
+    return Runner(dataset).run(lambda scratch: scan(scratch).plan(dataset))
 
 
 def _solve(job: Job, scan: Scan, last_scan: bool) -> list[Solution] | Unsolved:

@@ -41,6 +41,11 @@ def policies_for(scheme: Scheme, limits: Limits, dataset: Dataset) -> list[Pruni
     return [PruningPolicy.KEEP_ALL if scheme.method.column and scheme.stratifier.axes else PruningPolicy.PROOF]
 
 
+def _rows_wanted(most_rows: int) -> float:
+    """A little more than asked: strata fill by rank and not by draw, and oversize units are passed over."""
+    return most_rows * 1.02 + MOST_PASSED_OVER + 50
+
+
 class PrunedScan(Scan):
     """Reviews each reservoir whenever it has grown by half. `total_bytes` is the inputs' size, if it is known."""
 
@@ -68,6 +73,17 @@ class PrunedScan(Scan):
             for reservoir in self.reservoirs:
                 reservoir.lower(min(shares) * scheme.route.samples)
 
+    def plan(self, dataset: Dataset) -> PrunedScan:
+        """Where footers give the number of rows, a row limit gives its threshold before a page is read."""
+        scheme, most = self.scheme, self._limits.most_rows
+        plain = scheme.method.draws_rows_apart and not (scheme.method.in_order or scheme.cleaning.columns)
+        drops = scheme.cleaning.filters or scheme.chance or scheme.allocation.shares
+        if most and plain and not drops and self.policy != PruningPolicy.KEEP_ALL and (rows := dataset.declared_rows()):
+            wanted = _rows_wanted(most)
+            for reservoir in self.reservoirs:
+                reservoir.lower((wanted + 8 * wanted**0.5) * scheme.route.samples / rows)
+        return self
+
     def merge(self, mapped: Drawn) -> None:
         super().merge(mapped)
         self.prune()
@@ -85,8 +101,7 @@ class PrunedScan(Scan):
         spool, limits, histogram = reservoir.spool, self._limits, reservoir.histogram()
         rates = np.ones(len(histogram.rows))
         if limits.most_rows:
-            # A little more than asked: strata fill by rank and not by draw, and oversize units are passed over.
-            rates = rates_holding(histogram.rows, limits.most_rows * 1.02 + MOST_PASSED_OVER + 50)
+            rates = rates_holding(histogram.rows, _rows_wanted(limits.most_rows))
         reservoir.lower(np.maximum(rates, rates_holding(histogram.bytes, self._reach_bytes)))
         pause, left = 0.0, isinstance(spool.chunks[-1].source, FileInput) if spool.chunks else False
         # A trial holds a long record several times over, beside the scan's blocks. Left in its file, it takes no disk.

@@ -87,7 +87,7 @@ class _Fingerprints(Pass):
         super().__init__([name for name in (*plan.dedup, plan.near_dedup) if name and name != "*"])
         self._cleaning, self._exact, self._near = cleaning, plan.dedup, plan.near_dedup
         self.scratch = scratch
-        if not (plan.near_dedup or "*" in plan.dedup or cleaning.tokenises):
+        if not ("*" in plan.dedup or cleaning.tokenises):
             self.block_scale = LONG_STEP
         self.indexes: dict[str, Any] = {"duplicate": ExactIndex(scratch)} if plan.dedup else {}
         if plan.near_dedup:

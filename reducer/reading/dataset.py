@@ -89,6 +89,15 @@ class Dataset:
         sizes = [source.input.size for source in self.sources]
         return None if None in sizes else sum(filter(None, sizes))
 
+    def declared_rows(self) -> int | None:
+        """If footers give it before anything is read."""
+        total = 0
+        for source in self.sources:
+            if (rows := source.declared_rows()) is None:
+                return None
+            total += rows
+        return total
+
     @property
     def replayable(self) -> bool:
         return all(source.input.replayable for source in self.sources)

@@ -11,6 +11,7 @@ from reducer.errors import DataError, RecordError, ReducerError, opt
 from reducer.formats.batch import BLOCK, FILE, Batch, located
 from reducer.formats.reader import Fingerprint, Partition, Reader, ReadSettings, Step, fingerprint_of
 from reducer.formats.registry import is_binary, open_input
+from reducer.formats.room import Room
 from reducer.storage.inputs import ArrowInput, Input
 from reducer.storage.names import format_and_compression
 from reducer.storage.streams import Hashed
@@ -66,6 +67,19 @@ class Source:
                 return 1, None
             count = max(open_input(self.input, self.ordinal, self.settings).block_count, 1)
             return count, self.input.size / count
+
+    def declared_rows(self) -> int | None:
+        """Its number of records, if it is a Parquet file on this machine that is read whole."""
+        format = self.settings.options.from_ or format_and_compression(self.input.name)[0]
+        if format != "parquet" or not self.input.path or self.blocks is not None:
+            return None
+        from reducer.formats.parquet.footer import Footer
+
+        try:
+            footer = Footer(self.input.read_at, self.input.size or 0, Room(self.settings.resources, self.input.name))
+        except pa.ArrowInvalid:  # Reading it will say what is wrong.
+            return None
+        return int(footer.groups["rows"].sum())
 
     def with_settings(self, settings: ReadSettings) -> Source:
         return Source(self.input, self.ordinal, settings, self.blocks)

@@ -91,3 +91,20 @@ def test_rare_keys_keep_their_rows():
     values = [1, 2.5, "é\n", True, [1], 2**64 - 1, None]
     rows = [{f"k{n % 21}": values[n % 7] if n % 5 else None, f"mixed{n % 13}": values[n % 3]} for n in range(63)]
     check_reading([json.dumps(row).encode() + b"\n" for row in rows], [("k1",)])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [b'{"i":1,"a long key":"a","l":[1],"o":{"k":2}}\n', b' { "i" : 1 , "s": "a"\t}\r\n', b'{"i":1,"i":2}\n'],
+)
+def test_a_record_that_differs_from_the_one_before_in_any_one_byte_is_read_exactly(cases, model):
+    for at in range(len(model) - 1):
+        for new in [b"", b" ", b'"', b",", b"}", b"7", b"x", b":"][: cases // 50]:
+            for changed in (model[:at] + new + model[at + 1 :], model[:at] + new + model[at:]):
+                check_reading([model, changed, model], [("i",)])
+
+
+@pytest.mark.parametrize("keys", [62, 63, 64, 65, 130])
+def test_alike_records_of_many_keys_are_read_exactly(cases, keys):
+    records = [json.dumps({f"k{key}": key * row for key in range(keys)}).encode() + b"\n" for row in range(3)]
+    check_reading(records, [("k0",), (f"k{keys - 1}",)])

@@ -63,3 +63,16 @@ def test_short_rows_make_short_batches_and_long_rows_short_row_groups(sample, mi
     # A part is 12 slices of 10 kB here.
     sample(write("long.jsonl", [{"text": "x" * 50_000}] * 10), "out.parquet")
     assert pq.read_metadata("out.parquet").num_row_groups == 5
+
+
+@pytest.mark.parametrize("options", [{}, {"stratify": "label", "min_per_stratum": 5}, {"folds": 2}])
+def test_footers_plan_a_row_limit_so_that_little_else_is_spooled(sample, miniature, monkeypatch, options):
+    rows, added, add = records(40_000), [], Spool.add
+    output = "out{fold}.jsonl" if "folds" in options else "out.jsonl"
+    shards = {suffix: [write(f"{at}.{suffix}", rows[at::2]) for at in (0, 1)] for suffix in ("jsonl", "parquet")}
+    monkeypatch.setattr(Spool, "add", lambda spool, *more: (add(spool, *more), added.append(len(more[0].tags))))
+    unplanned, spooled = sample(shards["jsonl"], output, rows=2000, manifest="none", **options), sum(added)
+    added.clear()
+    planned = sample(shards["parquet"], "new" + output, rows=2000, manifest="none", **options)
+    assert [part.rows_hash for part in planned.parts] == [part.rows_hash for part in unplanned.parts]
+    assert sum(added) < 0.6 * spooled

@@ -48,12 +48,14 @@ def value_from(rng, kinds, path):
 def object_from(rng, kinds, path=()):
     keys = rng.sample(KEYS, rng.randrange(4)) if rng.random() < 0.98 else ["a", "b", "a"]
     space, escape = rng.choice([b"", b"", b" ", b"\t \r"]), rng.random() < 0.02
+    if kinds.get("alike") and not path:  # The scan takes such records by a shorter way.
+        keys, space = kinds.setdefault("layout", (keys, space))
     spelled = [(json.dumps(key, ensure_ascii=escape).encode(), value_from(rng, kinds, (*path, key))) for key in keys]
     return b"{%s}" % b",".join(space.join([b"", key, b":", value, b""]) for key, value in spelled)
 
 
 def records_from(rng):
-    kinds = {}
+    kinds = {"alike": rng.random() < 0.5}
     records = [object_from(rng, kinds) for _ in range(rng.randrange(1, 6))]
     for _ in range(rng.choice([0, 0, 1, 2])):
         record = records[row := rng.randrange(len(records))]

@@ -36,9 +36,12 @@ class Record:
         return [self.raw[start:stop] for start, stop in zip(self._starts[0], self._stops[0], strict=True)]
 
     def paddings(self) -> list[int]:
-        """The spaces that were passed over before each cell that follows a separator and is not empty."""
-        starts, stops = self._starts[0], self._stops[0]
-        return (starts[1:] - stops[:-1] - 1)[stops[1:] > starts[1:]].tolist()
+        """The spaces that were passed over before each cell that follows a separator.
+
+        An empty cell need have none, nor need a quoted one, whose mark most readers want at its very start.
+        """
+        cells = zip(self.spelled()[1:], (self._starts[0, 1:] - self._stops[0, :-1] - 1).tolist(), strict=True)
+        return [spaces for cell, spaces in cells if cell and (spaces or not cell.startswith(b'"'))]
 
     def cells(self) -> list[str]:
         offsets, out = np.empty(self.width + 1, np.int32), bytearray(len(self.raw))

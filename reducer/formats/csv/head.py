@@ -98,7 +98,8 @@ def _reading(head: bytes, dialect: Dialect, has_header: bool) -> _Reading:
     """With padding if a space follows every separator in the table: one, or any number if they line up columns."""
     separator = dialect.delimiter.encode()
     lines = [line.rstrip(b"\r" + separator) for line in head.split(bytes([dialect.newline]), 16)[:16]]
-    if any(0 < line.count(separator) == line.count(separator + b" ") for line in lines):
+    counts = ([line.count(separator + after) for after in (b"", b" ", b'"')] for line in lines)
+    if any(spaced and total == spaced + quoted for total, spaced, quoted in counts):
         padded = _Reading(head, dialect._replace(padding=_ANY_PADDING), has_header)
         spaces = [row.record.paddings() for row in padded.rows[padded.start :]]
         if spaces and spaces[0] and all(map(all, spaces)):

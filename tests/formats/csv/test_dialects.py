@@ -23,6 +23,7 @@ AS_SAVED = {
     "cat under titles": joined(f"Export~~\n\n{HEADER}", f"Export~~\n\n{HEADER}"),
     "cat of another spelling": joined('"ID"~"Text"~"Score"\r\n'),
     "a space after separators": TABLE.replace("~", "~ "),
+    "a space after separators, but not before quoted cells": TABLE.replace("~", "~ ").replace('~ "', '~"'),
     "columns lined up": TABLE.replace("~", "~   "),
     "a separator after rows": TABLE.replace("\n", "~\n"),
     "a separator after rows but the header": HEADER + "".join(LINES).replace("\n", "~\n"),
