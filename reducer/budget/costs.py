@@ -55,7 +55,7 @@ class CostLimit(Limit):
                 yield rows.tags, self._of(rows)
 
     def _of(self, rows: Rows) -> np.ndarray:
-        assert rows.payload is not None
+        assert isinstance(rows.payload, pa.RecordBatch)
         return self.amounts(rows.payload[self._column])
 
     def cost_of(self, sample: Sample) -> float:

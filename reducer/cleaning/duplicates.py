@@ -88,7 +88,10 @@ class _Fingerprints(Pass):
         self._cleaning, self._exact, self._near = cleaning, plan.dedup, plan.near_dedup
         self.scratch = scratch
         if not ("*" in plan.dedup or cleaning.tokenises):
-            self.block_scale = LONG_STEP
+            self.block_scale, self.parsed = (
+                LONG_STEP,
+                [*plan.dedup, *filter(None, [plan.near_dedup]), *cleaning.columns],
+            )
         self.indexes: dict[str, Any] = {"duplicate": ExactIndex(scratch)} if plan.dedup else {}
         if plan.near_dedup:
             self.indexes["near_duplicate"] = NearIndex(scratch, plan.similarity)

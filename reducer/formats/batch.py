@@ -1,6 +1,6 @@
 """A batch of records, with what is needed to find columns in it and to say where a record stands."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +21,7 @@ from reducer.storage.inputs import FileInput
 NUMBER_BITS = 40
 BYTE_PLACE = 1 << NUMBER_BITS - 1  # Added to a record's byte, where that stands in for its line.
 _RECORDS_SHOWING_NAMES = 1000
+_FEW_COLUMNS = 32
 _LONG_HEAD_BYTES = 4 << 20
 FILE, BLOCK = "@file", "@block"
 
@@ -54,6 +55,16 @@ class Origin:
         if name in (FILE, BLOCK):
             return pa.scalar(self.label if name == FILE else f"{self.label}:{block}")
         return self.constants.get(path[0]) if self.constants and (path := self.find(name)) else None
+
+    def is_flat(self, names: Collection[str] | None = None) -> bool:
+        """Whether these columns, or a few that are all, hold scalars in the first records. Others take more room."""
+        paths = list(self._own_paths.values()) if names is None else [self.find(name) for name in names]
+        if not paths or None in paths or len(paths) > _FEW_COLUMNS or not hasattr(self, "_head"):
+            return not paths
+        try:
+            return not any(column.nested for column in self.codec.project(self._head[:16], list(filter(None, paths))))
+        except RecordError, RecursionError:
+            return False
 
     def lacks(self, name: str) -> DataError:
         return DataError(f"{self.name} has no column {truncate(name)}.", near_matches(name, self.paths))

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reducer.errors import DataError, opt
@@ -157,9 +158,12 @@ class Dataset:
         stage: str = "Reading",
         in_order: bool = True,
         catalog: Catalog | None = None,
-        block_scale: int = 1,
+        scale_for: Callable[[Origin], int] = lambda origin: 1,
     ) -> Generator[Result]:
-        """One pass, with `work` run on threads. Unless `in_order`, different partitions may interleave."""
+        """One pass, with `work` run on threads. Unless `in_order`, different partitions may interleave.
+
+        `scale_for` says how many of the usual blocks of an input `work` can take in one step.
+        """
         (at, first), self._peeked = self._peek(), None
         if first.origin is None:
             return
@@ -170,7 +174,7 @@ class Dataset:
         def run(step: Step) -> list[tuple[int, Result]]:
             return [(batch.stored_bytes, work(batch)) for batch in step()]
 
-        partitions = self._partitions(at, first, catalog or Catalog(), block_scale)
+        partitions = self._partitions(at, first, catalog or Catalog(), scale_for)
         del first
         with closing(map_streams(run, partitions, resources.threads, room)) as steps:
             for results in steps:
@@ -181,14 +185,15 @@ class Dataset:
                     yield results.pop(0)[1]
 
     def _partitions(
-        self, at: int, reader: Reader, catalog: Catalog, block_scale: int
+        self, at: int, reader: Reader, catalog: Catalog, scale_for: Callable[[Origin], int]
     ) -> Iterator[tuple[Iterator[Step], int]]:
-        buffers = buffers_for(self.resources.tuning.block_bytes * block_scale)
+        buffers = cache(lambda scale: buffers_for(self.resources.tuning.block_bytes * scale))
         for source in self.sources[at:]:
             reader = reader if source is self.sources[at] else source.open()
-            reader.block_scale, reader.buffers = block_scale, buffers
             if reader.origin:
                 catalog.meet(reader.origin)
+                reader.block_scale = scale_for(reader.origin)
+                reader.buffers = buffers(reader.block_scale)
             for partition in source.partitions(reader):
                 yield partition.steps, partition.held_bytes or reader.partition_bytes
             if reader.origin:

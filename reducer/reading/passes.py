@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import closing
 from typing import Any
 
-from reducer.formats.batch import Batch
+from reducer.formats.batch import Batch, Origin
 from reducer.reading.catalog import Catalog
 from reducer.reading.dataset import Dataset
 from reducer.runtime.spill import Scratch
@@ -19,7 +19,8 @@ class Pass:
 
     stage = "Reading"
     in_order = False  # Whether `merge` needs the batches in input order.
-    block_scale = 1  # How many of the usual blocks it can take in one step.
+    block_scale = 1  # How many of the usual blocks it can take in one step, of an input whose `parsed` are flat.
+    parsed: Collection[str] = ()  # The columns that it reads of every row.
 
     def __init__(self, columns: Collection[str] = ()) -> None:
         self.catalog = Catalog(columns)
@@ -50,9 +51,10 @@ def read_into[AnyPass: Pass](gathered: AnyPass, dataset: Dataset) -> AnyPass:
     def work(batch: Batch) -> tuple[int, int, Any]:
         return len(batch), batch.stored_bytes, gathered.map(batch)
 
-    with closing(
-        dataset.map(work, gathered.stage, gathered.in_order, gathered.catalog, gathered.block_scale)
-    ) as results:
+    def scale_for(origin: Origin) -> int:
+        return gathered.block_scale if gathered.block_scale > 1 and origin.is_flat(gathered.parsed) else 1
+
+    with closing(dataset.map(work, gathered.stage, gathered.in_order, gathered.catalog, scale_for)) as results:
         for rows, stored_bytes, mapped in results:
             gathered.rows_read += rows
             gathered.stored_bytes += stored_bytes

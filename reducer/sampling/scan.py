@@ -61,6 +61,7 @@ class Scan(Pass):
         super().__init__([*scheme.columns, *scheme.cleaning.columns, *self._late_columns])
         self.catalog.codec_of = scheme.projector.codec_of
         self.scheme, self._with_records = scheme, with_records
+        self.parsed = [*scheme.columns, *scheme.cleaning.columns]
         self.in_order = scheme.method.in_order or scheme.rejects
         self.strata = Strata(scheme.allocation, scheme.method.seed)
         self.reservoirs = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from reducer.formats.batch import Batch
+from reducer.formats.batch import Batch, Origin
 from reducer.reading.catalog import Catalog
 from reducer.reading.dataset import Dataset
 from reducer.runtime.resources import BASE_BYTES, DEFAULT_MEMORY
@@ -24,7 +24,10 @@ def prepared[Prepared](
     def work(batch: Batch) -> list[Prepared]:
         return list(map(prepare, sliced(batch, _MOST_ROWS)))
 
-    for results in dataset.map(work, stage, catalog=catalog, block_scale=1 if dataset.resources.tight else 2):
+    def scale_for(origin: Origin) -> int:
+        return 2 if not dataset.resources.tight and origin.is_flat() else 1
+
+    for results in dataset.map(work, stage, catalog=catalog, scale_for=scale_for):
         while results:
             yield results.pop(0)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,10 @@ from reducer.formats.json.scanned import Scanned, ScannedRecords, Unconfirmed
 from reducer.formats.json.values import JsonRecords, transposed
 from reducer.formats.json.wrapper import Wrapper
 from reducer.kernels.json_cut import on_one_line
+from reducer.runtime.sorting import run_starts
 
 _NAMED_LEVELS = 9
+_EXACT_STEP_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,15 @@ class JsonCodec(Codec):
     def project(self, payload: pa.RecordBatch, paths: Sequence[Path]) -> list[Column]:
         with suppress(Unconfirmed):
             return list(map(ScannedRecords(payload.column(0), paths).column, paths))
-        objects = self.objects(payload)
-        return [ObjectColumn(_descended(objects, path)) for path in paths]
+        # Python's objects take up to twenty times their text, so only the wanted ones outlive a step.
+        values: list[list[Any]] = [[] for _ in paths]
+        offsets = offsets_of(payload.column(0)) if len(payload) else np.zeros(1, np.int32)
+        starts = np.flatnonzero(run_starts(offsets[:-1] // _EXACT_STEP_BYTES)).tolist()
+        for start, stop in pairwise([*starts, len(payload)]):
+            objects = parse_records(payload.column(0)[start:stop], start)
+            for found, path in zip(values, paths, strict=True):
+                found += _descended(objects, path)
+        return list(map(ObjectColumn, values))
 
     def projection(
         self, keep: Sequence[Path] | None, drop: Sequence[Path], added: Mapping[str, pa.Scalar]

@@ -16,10 +16,11 @@ _MOST_LEVELS = 1000
 _OBJECTS = msgspec.json.Decoder(dict)
 
 
-def parse_records(records: pa.Array) -> list[dict[str, Any]]:
+def parse_records(records: pa.Array, first: int = 0) -> list[dict[str, Any]]:
+    """An error's index counts from `first`."""
     if (objects := _parse_together(records)) is not None:
         return objects
-    return [parse_record(record, index) for index, record in enumerate(records.to_pylist())]
+    return [parse_record(record, index) for index, record in enumerate(records.to_pylist(), first)]
 
 
 def parse_checked(text: bytes) -> Any:
