@@ -9,6 +9,7 @@ import mmap
 from typing import Any
 
 import cython
+import numpy as np
 
 from reducer.kernels.json_tokens import ALL, KIND_BITS, LIST, OBJECT, STRING, Tokens
 
@@ -16,9 +17,10 @@ KINDS = KIND_BITS  # For Python, to which the constants of compiled code are hid
 MOST_LEVELS = cython.declare(cython.int, 256)
 
 
-def _resized(old: Any, count: int) -> Any:
-    """With zeros after the old integers. A mapping takes memory only where it is written."""
-    new = memoryview(bytearray(4 * count) if count < 1 << 20 else mmap.mmap(-1, 4 * count, mmap.MAP_PRIVATE)).cast("i")
+def _resized(old: Any, count: int, make: Any = np.zeros) -> Any:
+    """A mapping takes memory only where it is written, and gives it back at once."""
+    memory = make(4 * count, np.uint8) if count < 1 << 20 else mmap.mmap(-1, 4 * count, mmap.MAP_PRIVATE)
+    new = memoryview(memory).cast("i")
     new[: len(old)] = memoryview(old)
     return new
 
@@ -80,12 +82,12 @@ class Scan(Tokens):
         self.items = self.opener = self.successor = none
         self.buckets = _resized(none, 1 << (len(data) * bool(levels) >> 8).bit_length())
         self._hold_nodes(64)
-        self._hold_values(64 + min(len(data), 2 << 20) * bool(levels) // 64)
+        self._hold_values(64 + len(data) * bool(levels) // 64)
 
     def _hold_values(self, count: int) -> None:
-        self.starts = _resized(self.starts, count)
-        self.stops = _resized(self.stops, count)
-        self.following = _resized(self.following, count)
+        self.starts = _resized(self.starts, count, np.empty)
+        self.stops = _resized(self.stops, count, np.empty)
+        self.following = _resized(self.following, count, np.empty)
 
     def _hold_nodes(self, count: int) -> None:
         self.collided, self.parents = _resized(self.collided, count), _resized(self.parents, count)
