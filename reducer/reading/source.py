@@ -12,7 +12,7 @@ from reducer.formats.batch import BLOCK, FILE, Batch, located
 from reducer.formats.reader import Fingerprint, Partition, Reader, ReadSettings, Step, fingerprint_of
 from reducer.formats.registry import is_binary, open_input
 from reducer.formats.room import Room
-from reducer.storage.inputs import ArrowInput, Input
+from reducer.storage.inputs import ArrowInput, FileInput, Input
 from reducer.storage.names import format_and_compression
 from reducer.storage.streams import Hashed
 
@@ -71,7 +71,7 @@ class Source:
     def declared_rows(self) -> int | None:
         """Its number of records, if it is a Parquet file on this machine that is read whole."""
         format = self.settings.options.from_ or format_and_compression(self.input.name)[0]
-        if format != "parquet" or not self.input.path or self.blocks is not None:
+        if format != "parquet" or not isinstance(self.input, FileInput) or self.blocks is not None:
             return None
         from reducer.formats.parquet.footer import Footer
 
