@@ -94,7 +94,9 @@ class Record:
             self.reasons.append(f"{unhashed[0]} has no recorded hash, so only its size shows that it is the same")
         if not recorded.rows_hash and (not self.reasons or _is_copied(recorded)):
             raise self.failure("as many rows are chosen, but not the same ones")
-        self.reasons = self.reasons or ["no recorded version has changed, so the manifest may have been edited"]
+        self.reasons = self.reasons or [
+            "no recorded version has changed, so reducer's encoder has, or the manifest was edited"
+        ]
 
     def outcome(self, manifest: Manifest) -> Run:
         return run_of(manifest, "replayed", self.reasons, self.same_bytes)
