@@ -1,6 +1,6 @@
 """Moving between Arrow arrays, numpy and raw bytes without copying."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,16 @@ def bytes_of(texts: pa.Array) -> np.ndarray:
 
 def offsets_from(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def slices(offsets: np.ndarray, most_items: int, most_rows: int) -> Iterator[slice]:
+    """Cut the rows into consecutive groups within both limits. A row above `most_items` is a group by itself."""
+    start = 0
+    while start < len(offsets) - 1:
+        fitting = int(np.searchsorted(offsets, offsets[start] + most_items, "right")) - 1
+        stop = min(max(fitting, start + 1), start + most_rows)
+        yield slice(start, stop)
+        start = stop
 
 
 def numpy_of(array: pa.Array) -> np.ndarray:

@@ -84,14 +84,12 @@ class _Fingerprints(Pass):
     stage = "Finding duplicates"
 
     def __init__(self, cleaning: Cleaning, plan: Plan, scratch: Scratch) -> None:
-        super().__init__([name for name in (*plan.dedup, plan.near_dedup) if name and name != "*"])
+        super().__init__(named := [name for name in (*plan.dedup, plan.near_dedup) if name and name != "*"])
+        self.parsed = [*named, *cleaning.columns]
         self._cleaning, self._exact, self._near = cleaning, plan.dedup, plan.near_dedup
         self.scratch = scratch
         if not ("*" in plan.dedup or cleaning.tokenises):
-            self.block_scale, self.parsed = (
-                LONG_STEP,
-                [*plan.dedup, *filter(None, [plan.near_dedup]), *cleaning.columns],
-            )
+            self.block_scale = LONG_STEP
         self.indexes: dict[str, Any] = {"duplicate": ExactIndex(scratch)} if plan.dedup else {}
         if plan.near_dedup:
             self.indexes["near_duplicate"] = NearIndex(scratch, plan.similarity)

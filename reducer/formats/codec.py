@@ -80,7 +80,6 @@ class Codec:
     inferred: type[InferredType]  # What `decode` finds.
     counted_in = "line"  # How a message says where a record stands.
     schema: pa.Schema = RAW  # Of the payload.
-    raw = True  # Whether the payload is RAW.
     fixed_columns = True  # The header or schema lists every column.
 
     def sizes(self, payload: pa.RecordBatch) -> np.ndarray:

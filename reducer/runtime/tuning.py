@@ -9,7 +9,7 @@ class Tuning(NamedTuple):
     # These three decide an output's bytes, and so how many rows fit a budget.
     slice_bytes: int = 1 << 20  # Of the sample, parsed in one step.
     row_group_slices: int = 12
-    trial_bytes: int = 8 << 20  # A smaller sample is encoded whole, without a trial first.
+    trial_bytes: int = 8 << 20  # A smaller sample gets at most one short trial before it is encoded whole.
     # These decide only how much is spilled to disk.
     review_bytes: int = 8 << 20  # Of candidates, before any are pruned.
     reach_bytes: int = 5 << 20  # The solver may look this far, whatever the size asked for.

@@ -28,7 +28,7 @@ def scrambled(identities: np.ndarray, seed: int, purpose: str, above: int = 0, l
 
 def hashes_of(identities: pa.Array) -> np.ndarray:
     """xxh3 of each string, which must not be null."""
-    from reducer.text.hashing import xxh3_64
+    from reducer.runtime.hashing import xxh3_64
 
     return xxh3_64(identities)
 

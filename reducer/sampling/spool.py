@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from reducer.arrays import bytes_of, offsets_of, packed, unpacked
 from reducer.formats.arrow.selection import take
-from reducer.formats.codec import Codec
+from reducer.formats.codec import RAW, Codec
 from reducer.runtime.spill import Scratch, SpillFile
 from reducer.runtime.threads import threaded_map
 from reducer.sampling.rows import FileRanges, Rows, by_codec
@@ -76,7 +76,9 @@ class Spool:
 
     def written(self, rows: Rows, apart: bool = True) -> Rows:
         """With raw records on disk already. Any thread may call it before `add`, which writes to another file."""
-        if not (rows.codec.raw and isinstance(rows.payload, pa.RecordBatch) and rows.payload.num_columns == 1):
+        if not (
+            rows.codec.schema is RAW and isinstance(rows.payload, pa.RecordBatch) and rows.payload.num_columns == 1
+        ):
             return rows
         records, spill = rows.payload.column(0), self._current(apart)
         offsets, at = offsets_of(records), spill.append(bytes_of(records))

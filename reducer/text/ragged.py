@@ -1,21 +1,9 @@
 """Rows of unequal length, as one flat array and the offsets at which each row starts and the last one ends."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 
 from reducer.arrays import bytes_of, mask_of, offsets_from, pc, texts_from
-
-
-def slices(offsets: np.ndarray, most_items: int, most_rows: int) -> Iterator[slice]:
-    """Cut the rows into consecutive groups within both limits. A row above `most_items` is a group by itself."""
-    start = 0
-    while start < len(offsets) - 1:
-        fitting = int(np.searchsorted(offsets, offsets[start] + most_items, "right")) - 1
-        stop = min(max(fitting, start + 1), start + most_rows)
-        yield slice(start, stop)
-        start = stop
 
 
 def places_in(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:

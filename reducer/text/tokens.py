@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from reducer.arrays import offsets_from
+from reducer.arrays import offsets_from, slices
 from reducer.kernels.tokens import hash_tokens, token_starts
 from reducer.text.folding import fold, folded
-from reducer.text.ragged import from_arrow, slices
+from reducer.text.ragged import from_arrow
 
 # Large enough to dwarf the cost of a call, small enough that the temporaries stay in cache.
 SLICE_BYTES = 1 << 19

@@ -12,8 +12,8 @@ import pytest
 from reducer.cleaning.dedup import MATCH, ExactIndex, NearIndex, exact
 from reducer.cleaning.dedup.buffers import Buffers
 from reducer.cleaning.dedup.jaccard import ShingleSets
+from reducer.runtime.hashing import hashes_128
 from reducer.runtime.spill import Scratch, SpillArray
-from reducer.text.hashing import hashes_128
 from tests.support import naive_text
 from tests.support.naive_text import jaccard as similarity
 

@@ -7,7 +7,7 @@ import xxhash
 
 from reducer.arrays import bytes_of, offsets_of
 from reducer.kernels import hashing
-from reducer.text.hashing import hashes_128, xxh3_64
+from reducer.runtime.hashing import hashes_128, xxh3_64
 from tests.support.kernels import uncompiled
 
 LENGTHS = [*range(330), 1023, 1024, 1025, 1088, 1089, 2048, 2049, 5000]

@@ -13,8 +13,8 @@ from reducer.cleaning.dedup import NearIndex
 from reducer.cleaning.dedup.buffers import Buffers
 from reducer.cleaning.leaks.index import ItemIndex
 from reducer.cleaning.leaks.items import items_of
+from reducer.runtime.hashing import hashes_128
 from reducer.runtime.spill import Scratch
-from reducer.text.hashing import hashes_128
 from reducer.text.tokens import token_hashes
 from tests.support.kernels import uncompiled
 from tests.support.naive_text import jaccard, naive_overlap, naive_tokens, shingled

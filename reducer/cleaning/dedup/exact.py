@@ -8,9 +8,9 @@ import pyarrow as pa
 from reducer.arrays import mask_of
 from reducer.cleaning.dedup.buffers import BUFFERS, MOST_THREADS, Buffers
 from reducer.cleaning.dedup.rows import MATCH, RowLog
+from reducer.runtime.hashing import hashes_128
 from reducer.runtime.sorting import joined, run_starts, sorted_by
 from reducer.runtime.spill import Scratch, SpillArray
-from reducer.text.hashing import hashes_128
 
 _ENTRY = np.dtype([("high", "u8"), ("low", "u8"), ("position", "u8")])
 

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reducer.arrays import offsets_from
+from reducer.arrays import offsets_from, slices
 from reducer.cleaning.dedup.buffers import Buffers
 from reducer.cleaning.dedup.shingles import SCATTERED_READS, ShingleFile, read_scattered
 from reducer.cleaning.dedup.verdicts import LINK, rows_of
 from reducer.kernels.minhash import jaccard
 from reducer.runtime.sorting import distinct
 from reducer.runtime.spill import SpillFile
-from reducer.text.ragged import slices
 
 # `start` and `size` are those of the own part's shingles.
 HEADER = np.dtype([("position", "u8"), ("fingerprint", "u8"), ("start", "i8"), ("size", "i4"), ("opening", "i4")])

@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from reducer.arrays import offsets_from
+from reducer.arrays import offsets_from, slices
 from reducer.cleaning.dedup.buffers import Buffers
 from reducer.cleaning.dedup.minhash import Bands
 from reducer.kernels.minhash import fingerprints, hash_shingles, read_ranges
 from reducer.kernels.templates import edge_hashes
 from reducer.runtime.spill import Scratch, SpillFile
-from reducer.text.ragged import from_arrow, slices
+from reducer.text.ragged import from_arrow
 from reducer.text.tokens import token_slices
 
 PADS = 2
@@ -142,7 +142,7 @@ def read_scattered(
     bounds = offsets_from(stops[np.roll(opens, -1)] - firsts)
     data, places = np.empty(bounds[-1], np.uint8), np.empty(len(order), np.int64)
     if not read_ranges(file.descriptor, firsts.data, bounds.data, data.data):
-        raise OSError("a temporary file is shorter than what was written to it")
+        raise file.shortened()
     places[order] = starts + (bounds[:-1] - firsts)[read]
     return data, places
 

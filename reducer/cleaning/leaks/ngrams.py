@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reducer.arrays import offsets_from
+from reducer.arrays import offsets_from, slices
 from reducer.kernels.ngrams import add_five_grams, ngram_hashes, probe_five_grams
-from reducer.text.ragged import places_in, slices
+from reducer.text.ragged import places_in
 
 ANCHOR_TOKENS = 5  # What the kernel probes for.
 _BLOOM_BITS = 32  # At least, for each n-gram. Two are set, which lets at most one stranger in 200 through.

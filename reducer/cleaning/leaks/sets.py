@@ -17,10 +17,10 @@ from reducer.options import ReadOptions
 from reducer.reading.dataset import Dataset
 from reducer.reading.passes import Pass, Runner
 from reducer.reading.source import Source
+from reducer.runtime.hashing import xxh3_64
 from reducer.runtime.resources import MB
 from reducer.runtime.spill import Scratch
 from reducer.storage.inputs import Input
-from reducer.text.hashing import xxh3_64
 from reducer.text.tokens import token_hashes
 
 # Measured while the index is built. An item costs as much as ITEM_TOKENS, and the run itself needs RUN_BYTES.

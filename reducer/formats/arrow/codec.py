@@ -66,7 +66,7 @@ class ArrowCodec(Codec):
     """`declared` is the input's schema; payloads have its plain form. If not all are read, `whole` has all columns."""
 
     inferred = InferredArrow
-    counted_in, raw = "row", False
+    counted_in = "row"
 
     def __init__(self, declared: pa.Schema, name: str, whole: pa.Schema | None = None) -> None:
         if len(declared) > MOST_COLUMNS:

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from reducer.arrays import bytes_of, copied, offsets_of
+from reducer.arrays import bytes_of, copied, offsets_of, slices
 from reducer.errors import RecordError
 from reducer.formats.codec import Codec, Path, Projection, is_utf8
 from reducer.formats.column import Column, ObjectColumn
@@ -20,7 +19,6 @@ from reducer.formats.json.scanned import Scanned, ScannedRecords, Unconfirmed
 from reducer.formats.json.values import JsonRecords, transposed
 from reducer.formats.json.wrapper import Wrapper
 from reducer.kernels.json_cut import on_one_line
-from reducer.runtime.sorting import run_starts
 
 _NAMED_LEVELS = 9
 _EXACT_STEP_BYTES = 1 << 20
@@ -50,9 +48,8 @@ class JsonCodec(Codec):
         # Python's objects take up to twenty times their text, so only the wanted ones outlive a step.
         values: list[list[Any]] = [[] for _ in paths]
         offsets = offsets_of(payload.column(0)) if len(payload) else np.zeros(1, np.int32)
-        starts = np.flatnonzero(run_starts(offsets[:-1] // _EXACT_STEP_BYTES)).tolist()
-        for start, stop in pairwise([*starts, len(payload)]):
-            objects = parse_records(payload.column(0)[start:stop], start)
+        for rows in slices(offsets, _EXACT_STEP_BYTES, len(payload)):
+            objects = parse_records(payload.column(0)[rows], rows.start)
             for found, path in zip(values, paths, strict=True):
                 found += _descended(objects, path)
         return list(map(ObjectColumn, values))

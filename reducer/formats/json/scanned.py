@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from reducer.arrays import bytes_of, concat_strings, copied, offsets_of, pc
 from reducer.formats.arrow.types import leaves
-from reducer.formats.codec import Path
+from reducer.formats.codec import Path, is_utf8
 from reducer.formats.column import Column, ObjectColumn
 from reducer.formats.json import inference
 from reducer.formats.json.exact import parse_checked
@@ -280,7 +280,7 @@ class ScannedRecords:
                 rows = node.rows_among(self._starts)
                 return ObjectColumn(Field(node.objects(), None if rows is None else rows.tolist()).spread(count))
             values = node.array(kind)
-            if node.kinds != inference.STRING or bytes_of(values).max(initial=0) > 127:
+            if not (node.kinds == inference.STRING and is_utf8(values)):
                 values.validate(full=True)
         except ValueError:  # It is not UTF-8.
             raise Unconfirmed from None

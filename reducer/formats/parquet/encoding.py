@@ -12,9 +12,9 @@ from reducer.arrays import numpy_of
 from reducer.formats.arrow.types import is_bytes, is_list, items_of, row_bytes
 from reducer.formats.parquet.annotations import Annotations
 from reducer.formats.parquet.thrift import MAGIC
+from reducer.runtime.hashing import xxh3_64
 from reducer.runtime.sorting import distinct
 from reducer.runtime.spill import Scratch, SpillFile
-from reducer.text.hashing import xxh3_64
 
 _LONG_ROW_BYTES = 1 << 18
 _LONG_VALUE_BYTES = 128

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reducer.arrays import offsets_from
+from reducer.arrays import offsets_from, slices
 from reducer.cleaning.dedup.shingles import KEY_TOKENS, TIE_BITS, ShingleFile, Side, own_lengths
 from reducer.cleaning.dedup.templates.groups import template_lengths
 from reducer.kernels.templates import common_runs
 from reducer.runtime.sorting import joined, run_starts
-from reducer.text.ragged import slices
 
 # `edge` is a place in the shingle file. `whole` is the mean length of the own parts in which the model was found.
 MODEL = np.dtype(
