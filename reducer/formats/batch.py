@@ -59,8 +59,10 @@ class Origin:
     def is_flat(self, names: Collection[str] | None = None) -> bool:
         """Whether these columns, or a few that are all, hold scalars in the first records. Others take more room."""
         paths = list(self._own_paths.values()) if names is None else [self.find(name) for name in names]
-        if not paths or None in paths or len(paths) > _FEW_COLUMNS or not hasattr(self, "_head"):
-            return not paths
+        if not paths:
+            return True
+        if None in paths or len(paths) > _FEW_COLUMNS or not hasattr(self, "_head"):
+            return False
         try:
             return not any(column.nested for column in self.codec.project(self._head[:16], list(filter(None, paths))))
         except RecordError, RecursionError:
